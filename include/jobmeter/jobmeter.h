@@ -1,0 +1,84 @@
+/* jobmeter's C interface: mark phases, count work, and record from inside a program.
+ *
+ * Marking never fails, and does nothing outside a recording. Any thread may mark; a signal handler
+ * may not. */
+#ifndef JOBMETER_JOBMETER_H
+#define JOBMETER_JOBMETER_H
+
+/* NOLINTBEGIN(modernize-*): this header is C */
+#include <stdint.h>
+
+#define JOBMETER_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A name that has been looked up. It stays valid for the life of the process and its forks. */
+typedef uint32_t jobmeter_name;
+
+/* An open span: one execution of a phase. 0 is "no span", and ending it does nothing. */
+typedef uint64_t jobmeter_span;
+
+/* Looks up a UTF-8 name, which is copied. Equal text gives equal results. */
+JOBMETER_API jobmeter_name jobmeter_intern(const char* text);
+
+/* Begins a phase inside the calling thread's innermost open one. */
+JOBMETER_API jobmeter_span jobmeter_begin(jobmeter_name name);
+
+/* Begins a phase inside `parent`, or at the top if that is 0. It stays out of the thread's nesting,
+ * so that coroutines which take turns on a thread do not become each other's children. */
+JOBMETER_API jobmeter_span jobmeter_begin_under(jobmeter_name name, jobmeter_span parent);
+
+/* Begins a phase named "step" with the given number. JOBMETER_NEXT_STEP stands for one more than
+ * this thread's last step, starting at 0. */
+#define JOBMETER_NEXT_STEP (-1)
+JOBMETER_API jobmeter_span jobmeter_begin_step(int64_t number);
+
+/* Ends a span, in any order and on any thread. */
+JOBMETER_API void jobmeter_end(jobmeter_span span);
+
+/* Adds to a total of work done, such as tokens. Reports give its rate and its joules per unit. */
+JOBMETER_API void jobmeter_count(jobmeter_name name, double amount);
+
+/* Notes the present value of something, such as a loss. */
+JOBMETER_API void jobmeter_gauge(jobmeter_name name, double value);
+
+/* A recording made by the program itself. Use each session from one thread at a time. */
+typedef struct jobmeter_session jobmeter_session;
+
+/* The functions below return this, or else another value and leave the cause in
+ * jobmeter_session_message(). */
+#define JOBMETER_OK 0
+
+/* Returns NULL only when memory runs out. */
+JOBMETER_API jobmeter_session* jobmeter_session_new(void);
+
+/* Sets an option of `jobmeter run` by its long name: "output", "force", "interval", "sensors",
+ * "role", "power-model", "procfs", "sysfs" or "config". It is checked when the session starts. */
+JOBMETER_API int jobmeter_session_set(jobmeter_session* session, const char* option,
+                                      const char* value);
+
+/* Starts to record. Inside a run, a session with no "output" joins that run. Start and stop change
+ * the environment, so no other thread may call getenv() meanwhile. */
+JOBMETER_API int jobmeter_session_start(jobmeter_session* session);
+
+/* Stops, and waits a bounded time until this process's data is written. It waits for no other
+ * process. */
+JOBMETER_API int jobmeter_session_stop(jobmeter_session* session);
+
+/* The recording's directory, or "" before the session has started. */
+JOBMETER_API const char* jobmeter_session_path(const jobmeter_session* session);
+
+/* Why the last call on this session failed, or "". */
+JOBMETER_API const char* jobmeter_session_message(const jobmeter_session* session);
+
+/* Stops the session if it is running, and frees it. */
+JOBMETER_API void jobmeter_session_free(jobmeter_session* session);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*) */
+
+#endif

@@ -1,0 +1,218 @@
+#include "annotate/attachment.hpp"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "annotate/names.hpp"
+#include "annotate/ring.hpp"
+#include "protocol/link.hpp"
+#include "protocol/ticket.hpp"
+
+namespace jobmeter::annotate {
+
+constinit std::atomic<std::uint32_t> current_epoch{kUndecided};
+
+namespace {
+
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+constinit protocol::Link link;
+constinit protocol::Request hello;
+constinit Seat seat;  // its serial is the last one given out
+std::uint32_t last_epoch = kUndecided;
+std::size_t published_bytes = 0;
+bool covered = false;
+bool exiting = false;
+int exit_code = -1;
+char library_directory[PATH_MAX];
+
+/// A recorder that keeps dying is not started for ever.
+int restarts_left = 5;
+
+// Another thread may be in the middle of a mark when an arena is given up, so its addresses are
+// never unmapped. They get private memory instead, and are used again several arenas later.
+void* address_ranges[4];
+
+void tell_user(const char* text) {
+  // The job must not die of our message if its stderr is a closed pipe or a file at its limit.
+  sigset_t fatal;
+  sigset_t previous;
+  sigemptyset(&fatal);
+  sigaddset(&fatal, SIGPIPE);
+  sigaddset(&fatal, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &fatal, &previous);
+  if (dprintf(STDERR_FILENO, "jobmeter: %s\n", text) < 0) {
+    const timespec no_wait{};
+    sigtimedwait(&fatal, nullptr, &no_wait);
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
+void* map_blank(void* address) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0);
+  void* mapped = mmap(address, protocol::kArenaBytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+  return mapped != MAP_FAILED ? mapped : nullptr;
+}
+
+bool map_arena(int fd, std::size_t bytes) {
+  if (fd < 0) return false;
+  void*& range = address_ranges[last_epoch % std::size(address_ranges)];
+  if (range == nullptr) range = map_blank(nullptr);
+  const bool mapped = range != nullptr && mmap(range, bytes, PROT_READ | PROT_WRITE,
+                                               MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED;
+  close(fd);
+  if (mapped) seat.arena = {static_cast<std::byte*>(range), bytes};
+  return mapped;
+}
+
+/// Gives up the arena and the link without a word to the recorder.
+void forget() {
+  current_epoch = exiting ? kOff : kUndecided;
+  if (seat.arena.base != nullptr) map_blank(seat.arena.base);
+  seat.arena = {};
+  link.close();
+}
+
+os::Usage own_usage() { return os::Usage().add(RUSAGE_SELF).add(RUSAGE_CHILDREN); }
+
+void join_run_in_environment() {
+  const char* ticket = std::getenv(protocol::kTicketVariable);
+  const char* error = nullptr;
+  if (ticket != nullptr && *ticket != '\0') error = attach(ticket, hello.kind, nullptr);
+  if (error != nullptr) {
+    char line[protocol::kTextBytes + 128];
+    std::snprintf(line, sizeof line, "the phases of process %d are not recorded: %s", getpid(),
+                  error);
+    tell_user(line);
+  }
+  if (seat.arena.base == nullptr) current_epoch = kOff;
+}
+
+void reset_in_child() {
+  if (seat.arena.base != nullptr) forget();
+  hello.kind = protocol::ClientKind::process;
+  pthread_mutex_unlock(&mutex);
+}
+
+__attribute__((constructor)) void on_load() {
+  pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
+                 reset_in_child);
+  // Now, since the loader's path may be relative to a directory that the program will leave.
+  Dl_info library{};
+  if (dladdr(&mutex, &library) != 0 && realpath(library.dli_fname, library_directory) != nullptr) {
+    *std::strrchr(library_directory, '/') = '\0';
+  }
+}
+
+/// This runs after the program's own static destructors, so their phases are recorded too.
+__attribute__((destructor)) void on_unload() {
+  if (current_epoch > kUndecided) retire_ring();
+  const Guard guard;
+  exiting = true;
+  const bool speak = !covered;
+  if (const char* error = detach(); error != nullptr && speak) tell_user(error);
+}
+
+}  // namespace
+
+Guard::Guard() : errno_(errno) {
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation_);
+  pthread_mutex_lock(&mutex);
+}
+
+Guard::~Guard() {
+  pthread_mutex_unlock(&mutex);
+  pthread_setcancelstate(cancellation_, nullptr);
+  errno = errno_;
+}
+
+Seat take_seat() {
+  const Guard guard;
+  if (current_epoch == kUndecided) join_run_in_environment();
+  if (current_epoch == kOff) return {};
+  if (seat.serial == protocol::kLastSerial) seat.serial = seat.first_serial = 0;
+  ++seat.serial;
+  return seat;
+}
+
+void check_recorder(bool hurry) {
+  const Guard guard;
+  if (seat.arena.base == nullptr) return;
+  if (link.poll(tell_user)) {
+    if (hurry) link.request_drain();
+    return;
+  }
+  if (!covered) tell_user("the recorder died; the job goes on, and its recording will have a gap");
+  forget();
+  if (restarts_left-- <= 0) current_epoch = kOff;
+}
+
+const char* attach(const char* ticket, protocol::ClientKind kind, const char* role) {
+  hello.kind = kind;
+  hello.nested = kind == protocol::ClientKind::process;
+  hello.identity = protocol::identity_from_environment();
+  if (role != nullptr) std::snprintf(hello.identity.role, sizeof hello.identity.role, "%s", role);
+  hello.usage = own_usage();
+  if (!link.join(recorder_program(), ticket, &hello, sizeof hello)) return link.reply().text;
+  if (!map_arena(link.take_arena(), link.reply().arena_bytes)) {
+    link.close();
+    return "cannot map 64 MiB of shared memory; raise `ulimit -v` or `ulimit -n`";
+  }
+  covered = link.reply().covered != 0;
+  seat.cycle_counter = link.reply().cycle_counter != 0;
+  seat.first_serial = seat.serial + 1;
+  seat.epoch = ++last_epoch;
+  published_bytes = 0;
+  publish_names();
+  static bool watching_exit = false;
+  if (!watching_exit) on_exit([](int status, void*) { exit_code = status & 0xff; }, nullptr);
+  watching_exit = true;
+  current_epoch = seat.epoch;
+  return nullptr;
+}
+
+const char* detach() {
+  bool complete = true;
+  if (seat.arena.base != nullptr) {
+    current_epoch = kUndecided;
+    protocol::Request bye = hello;
+    bye.usage = own_usage();
+    bye.exit_code = exit_code;
+    complete = link.leave(bye, tell_user);
+  }
+  forget();
+  hello.kind = protocol::ClientKind::process;
+  return complete ? nullptr : link.reply().text;
+}
+
+void publish_names() {
+  if (seat.arena.base == nullptr) return;
+  const std::string_view names = all_names();
+  const std::size_t size = std::min(names.size(), seat.arena.names_capacity());
+  std::memcpy(seat.arena.names() + published_bytes, names.data() + published_bytes,
+              size - published_bytes);
+  published_bytes = size;
+  seat.arena.header().names_bytes.store(static_cast<std::uint32_t>(size),
+                                        std::memory_order_release);
+}
+
+const char* recorder_program() {
+  static char path[PATH_MAX + 64];
+  for (const char* directory : {JOBMETER_BIN_FROM_LIB, "../bin", "."}) {
+    std::snprintf(path, sizeof path, "%s/%s/jobmeter", library_directory, directory);
+    if (library_directory[0] != '\0' && access(path, X_OK) == 0) return path;
+  }
+  return "jobmeter";
+}
+
+}  // namespace jobmeter::annotate

@@ -1,0 +1,147 @@
+// The marking functions. Each has a fast path, which reads the clock and appends one event, and
+// leaves all else to a slow one.
+#include <jobmeter/jobmeter.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "annotate/ring.hpp"
+
+namespace jobmeter::annotate {
+namespace {
+
+using protocol::EventKind;
+
+/// Marks the token of a dropped span. Its span number is the value of Ring::dropping inside it, or
+/// 0 if it is not nested.
+constexpr jobmeter_span kDropped = std::uint64_t{1} << 63;
+
+std::uint32_t epoch() { return current_epoch.load(std::memory_order_relaxed); }
+
+/// Spans that were open at a fork, or in an earlier recording, are no concern of this one.
+bool is_inherited(jobmeter_span span) {
+  const std::uint32_t serial = protocol::upper_field(span);
+  return serial != 0 && serial < ring.seat.first_serial;
+}
+
+jobmeter_span append_begin(std::uint64_t time, EventKind kind, jobmeter_name name,
+                           std::uint64_t argument) {
+  const std::uint64_t span = ++ring.last_span;
+  ring.append(time, kind, protocol::join_fields(name, span), argument);
+  return protocol::join_fields(ring.seat.serial, span);
+}
+
+jobmeter_span drop(bool nested) {
+  ring.seat.arena.header().dropped_spans.fetch_add(1, std::memory_order_relaxed);
+  if (nested) ring.room = 0;
+  return kDropped | protocol::join_fields(ring.seat.serial, nested ? ++ring.dropping : 0);
+}
+
+__attribute__((noinline)) jobmeter_span begin_slowly(EventKind kind, jobmeter_name name,
+                                                     std::uint64_t argument) {
+  if (!ring.refresh()) return 0;
+  const bool nested = kind != EventKind::begin_under;
+  if (!nested && is_inherited(argument)) argument = 0;
+  const bool parent_dropped = nested ? ring.dropping > 0 : (argument & kDropped) != 0;
+  if (parent_dropped || !ring.reserve()) return drop(nested);
+  std::uint64_t time = ring.now();
+  if (ring.cpu_is_due(time)) {
+    const std::int64_t cpu_ns = os::thread_cpu_ns();
+    time = ring.now();
+    ring.append_cpu(time, cpu_ns);
+  }
+  return append_begin(time, kind, name, argument);
+}
+
+inline jobmeter_span begin(EventKind kind, jobmeter_name name, std::uint64_t argument) {
+  const std::uint32_t current = epoch();
+  if (current == kOff) return 0;
+  if (current == ring.seat.epoch && ring.used + protocol::slots_of(kind) <= ring.room) [[likely]] {
+    const std::uint64_t time = ring.now();
+    if (!ring.cpu_is_due(time)) [[likely]] {
+      return append_begin(time, kind, name, argument);
+    }
+  }
+  return begin_slowly(kind, name, argument);
+}
+
+void end_dropped(jobmeter_span span) {
+  const std::uint64_t depth = span & protocol::kSpanMask;
+  if (depth == 0 || protocol::upper_field(span) != ring.seat.serial) return;
+  ring.dropping = static_cast<std::uint32_t>(std::min<std::uint64_t>(ring.dropping, depth - 1));
+}
+
+__attribute__((noinline)) void end_slowly(jobmeter_span span) {
+  // The time is taken first, so that the work below is no part of the span.
+  const std::uint32_t timed_in = ring.seat.epoch;
+  std::uint64_t time = ring.now();
+  if (span == 0 || !ring.refresh() || is_inherited(span)) return;
+  if (ring.seat.epoch != timed_in) time = ring.now();
+  if ((span & kDropped) != 0) return end_dropped(span);
+  // A dropped span that never ends must not take all later ones with it.
+  if (protocol::upper_field(span) == ring.seat.serial) ring.dropping = 0;
+  const std::int64_t cpu_ns = ring.cpu_is_due(time) ? os::thread_cpu_ns() : -1;
+  if (!ring.reserve_for_end()) {
+    drop(false);
+    return;
+  }
+  if (cpu_ns >= 0) ring.append_cpu(time, cpu_ns);
+  ring.append(time, EventKind::end, span);
+}
+
+void append_value(EventKind kind, jobmeter_name name, double value) {
+  if (epoch() == kOff || !ring.refresh()) return;
+  if (ring.reserve()) {
+    ring.append(ring.now(), kind, protocol::join_fields(name, 0),
+                std::bit_cast<std::uint64_t>(value));
+  } else {
+    ring.seat.arena.header().dropped_values.fetch_add(1, std::memory_order_relaxed);
+  }
+}
+
+}  // namespace
+}  // namespace jobmeter::annotate
+
+using namespace jobmeter;
+using namespace jobmeter::annotate;
+
+jobmeter_span jobmeter_begin(jobmeter_name name) { return begin(EventKind::begin, name, 0); }
+
+jobmeter_span jobmeter_begin_under(jobmeter_name name, jobmeter_span parent) {
+  if (epoch() == kOff) return 0;
+  if ((parent & kDropped) != 0 || is_inherited(parent)) {
+    return begin_slowly(EventKind::begin_under, name, parent);
+  }
+  return begin(EventKind::begin_under, name, parent);
+}
+
+jobmeter_span jobmeter_begin_step(std::int64_t number) {
+  if (epoch() == kOff) return 0;
+  static std::atomic<jobmeter_name> name;
+  if (name.load(std::memory_order_acquire) == 0) name = jobmeter_intern("step");
+  const auto step = static_cast<std::uint64_t>(number < 0 ? ring.next_step : number);
+  ring.next_step = static_cast<std::int64_t>(step + 1);
+  return begin(EventKind::begin_step, name.load(std::memory_order_relaxed), step);
+}
+
+void jobmeter_end(jobmeter_span span) {
+  const std::uint32_t current = epoch();
+  if (current == kOff) return;
+  if (current == ring.seat.epoch && span >> protocol::kSpanBits == ring.seat.serial &&
+      ring.used < ring.room) [[likely]] {
+    const std::uint64_t time = ring.now();
+    if (!ring.cpu_is_due(time)) [[likely]] {
+      return ring.append(time, EventKind::end, span);
+    }
+  }
+  end_slowly(span);
+}
+
+void jobmeter_count(jobmeter_name name, double amount) {
+  append_value(EventKind::count, name, amount);
+}
+
+void jobmeter_gauge(jobmeter_name name, double value) {
+  append_value(EventKind::gauge, name, value);
+}

@@ -1,0 +1,116 @@
+#include "annotate/ring.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "os/libc/usage.hpp"
+
+namespace jobmeter::annotate {
+
+constinit thread_local Ring ring __attribute__((tls_model("initial-exec")));
+
+namespace {
+
+using protocol::Block;
+
+/// The most that one mark writes: a CPU reading and an event of two slots.
+constexpr std::uint32_t kMarkSlots = 3;
+
+/// A mark reads the thread's CPU clock, a system call, at most this many times a second.
+constexpr std::uint64_t kCpuReadingsPerSecond = 10'000;
+
+/// Waking the recorder this often keeps the blocks in use few enough to stay in the cache.
+constexpr std::uint64_t kBlocksPerDrain = 32;
+
+void seal(Ring& self) {
+  if (self.block != nullptr) {
+    self.block->state.store(self.used | Block::kSealed, std::memory_order_release);
+  }
+  self.block = nullptr;
+  self.used = self.room = 0;
+}
+
+/// Claims the lowest free block below `limit`, and returns `limit` if there is none.
+std::uint32_t claim(protocol::ArenaHeader& header, std::uint32_t limit) {
+  for (std::uint32_t word = 0; word * 64 < limit; ++word) {
+    std::uint64_t taken = header.in_use[word].load(std::memory_order_relaxed);
+    while (~taken != 0) {
+      const auto bit = static_cast<std::uint32_t>(std::countr_one(taken));
+      if (word * 64 + bit >= limit) return limit;
+      const std::uint64_t mask = std::uint64_t{1} << bit;
+      taken = header.in_use[word].fetch_or(mask, std::memory_order_acquire);
+      if ((taken & mask) == 0) return word * 64 + bit;
+    }
+  }
+  return limit;
+}
+
+bool move_to_new_block(Ring& self, bool for_end) {
+  const protocol::Arena& arena = self.seat.arena;
+  const std::uint32_t general = arena.block_count() - std::max(arena.block_count() / 8, 1U);
+  const std::uint32_t limit = for_end ? arena.block_count() : general;
+  const std::uint32_t index = claim(arena.header(), limit);
+  if (index == limit) return false;
+  seal(self);
+  self.block = &arena.block(index);
+  self.room = index < general && self.dropping == 0 ? Block::kSlots : 0;
+  self.block->serial = self.seat.serial;
+  self.block->tid = os::thread_id();
+  self.block->state.store(0, std::memory_order_relaxed);
+  const std::uint64_t order = arena.header().claims.fetch_add(1, std::memory_order_acq_rel) + 1;
+  self.block->order.store(order, std::memory_order_release);
+  if (order % std::clamp<std::uint64_t>(general / 4, 1, kBlocksPerDrain) == 0) check_recorder(true);
+  return true;
+}
+
+void retire_at_thread_exit() {
+  static pthread_key_t key;
+  static bool have_key = false;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once,
+               [] { have_key = pthread_key_create(&key, [](void*) { retire_ring(); }) == 0; });
+  if (have_key) pthread_setspecific(key, &ring);
+}
+
+}  // namespace
+
+bool Ring::refresh() {
+  if (seat.epoch != kOff && now() - checked_at > cpu_period * kCpuReadingsPerSecond) {
+    checked_at = now();
+    check_recorder(false);
+  }
+  if (seat.epoch == current_epoch.load(std::memory_order_relaxed)) return seat.epoch != kOff;
+  *this = {.seat = take_seat(), .next_step = next_step};
+  if (seat.epoch == kOff) return false;
+  const std::uint64_t ticks_per_second =
+      seat.cycle_counter ? os::rough_cycles_per_second() : kSecond;
+  cpu_period = ticks_per_second / kCpuReadingsPerSecond;
+  checked_at = now();
+  retire_at_thread_exit();
+  return true;
+}
+
+bool Ring::reserve() { return used + kMarkSlots <= room || move_to_new_block(*this, false); }
+
+bool Ring::reserve_for_end() {
+  return (block != nullptr && used + kMarkSlots <= Block::kSlots) || move_to_new_block(*this, true);
+}
+
+void Ring::append_cpu(std::uint64_t time, std::int64_t cpu_ns) {
+  append(time, protocol::EventKind::cpu, static_cast<std::uint64_t>(cpu_ns));
+  cpu_read_at = time;
+}
+
+void retire_ring() {
+  if (ring.seat.epoch != kOff && ring.seat.epoch == current_epoch && ring.reserve_for_end()) {
+    const std::uint64_t time = ring.now();
+    ring.append_cpu(time, os::thread_cpu_ns());
+    ring.append(time, protocol::EventKind::thread_exit, 0);
+    seal(ring);
+  }
+  ring = {};
+}
+
+}  // namespace jobmeter::annotate

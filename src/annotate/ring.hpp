@@ -1,0 +1,56 @@
+// One thread's ring: the chain of arena blocks that it appends its events to.
+#pragma once
+
+#include <cstdint>
+
+#include "annotate/attachment.hpp"
+#include "protocol/arena.hpp"
+
+namespace jobmeter::annotate {
+
+struct Ring {
+  Seat seat;
+  protocol::Block* block = nullptr;
+  std::uint32_t used = 0;
+  /// Slots that any event may use. It is 0 in a block that is kept for ends, and while dropping.
+  std::uint32_t room = 0;
+  std::uint64_t last_span = 0;
+  std::uint64_t cpu_read_at = 0;
+  std::uint64_t cpu_period = 0;  ///< in ticks, as are the times around it
+  std::uint64_t checked_at = 0;
+  /// How many dropped spans are open. Their children are dropped too, or they would be misplaced.
+  std::uint32_t dropping = 0;
+  std::int64_t next_step = 0;
+
+  std::uint64_t now() const { return protocol::read_ticks(seat.cycle_counter); }
+  bool cpu_is_due(std::uint64_t time) const { return time - cpu_read_at >= cpu_period; }
+
+  void append(std::uint64_t time, protocol::EventKind kind, std::uint64_t payload,
+              std::uint64_t argument = 0) {
+    block->events[used] = {time, protocol::event_word(kind, payload)};
+    if (protocol::slots_of(kind) == 2) block->events[used + 1] = {argument, 0};
+    used += protocol::slots_of(kind);
+    block->state.store(used, std::memory_order_release);
+  }
+
+  /// Makes the ring belong to the present recording. False if there is none.
+  bool refresh();
+
+  /// Makes room for a begin or a value, and a CPU reading. False if the arena is full.
+  bool reserve();
+
+  /// The same for an end, which may use the last eighth of the arena too. That is what lets a span
+  /// end after the arena has filled up, so that spans are dropped whole.
+  bool reserve_for_end();
+
+  /// Appends the thread's CPU time, read just before `time` or just after.
+  void append_cpu(std::uint64_t time, std::int64_t cpu_ns);
+};
+
+// The initial-exec model spares each mark a call into the dynamic loader.
+extern constinit thread_local Ring ring __attribute__((tls_model("initial-exec")));
+
+/// Gives the calling thread's block back.
+void retire_ring();
+
+}  // namespace jobmeter::annotate
