@@ -1,0 +1,143 @@
+#include "recorder/arena_reader.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "os/error.hpp"
+
+namespace jobmeter::recorder {
+
+using protocol::Block;
+
+ArenaReader::ArenaReader(std::int64_t client, int pid, bool cycle_counter, std::size_t cuts)
+    : client_(client),
+      pid_(pid),
+      cycle_counter_(cycle_counter),
+      cuts_(cuts),
+      memory_(std::make_unique<os::SharedMemory>(protocol::kArenaBytes)),
+      arena_{memory_->bytes().data(), memory_->bytes().size()},
+      clock_(ClockPair::read(cycle_counter)) {
+  if (arena_.bytes < protocol::kSmallestArenaBytes) {
+    throw Error("the limit on file sizes leaves no room for shared memory; raise `ulimit -f`");
+  }
+  slots_read_.resize(arena_.block_count());
+}
+
+std::size_t ArenaReader::drain(Accounts& accounts) {
+  return is_finished() ? 0 : drain_blocks(false, accounts);
+}
+
+std::size_t ArenaReader::finish(Accounts& accounts) {
+  const std::size_t slots = drain_blocks(true, accounts);
+  threads_.try_emplace(0, 0, pid_, 0, cuts_).first->second.add_process_exit(os::monotonic_ns());
+  for (auto& [serial, thread] : threads_) thread.mark_exited();
+  memory_.reset();
+  return slots;
+}
+
+void ArenaReader::cut() {
+  ++cuts_;
+  for (auto& [serial, thread] : threads_) thread.cut();
+}
+
+Names ArenaReader::take_names() { return {client_, std::exchange(new_names_, {})}; }
+
+void ArenaReader::take_marks(std::vector<ThreadMarks>& threads) {
+  for (auto& [serial, thread] : threads_) {
+    if (auto marks = thread.take(client_)) threads.push_back(std::move(*marks));
+  }
+  std::erase_if(threads_, [](const auto& entry) { return entry.second.has_exited(); });
+  cuts_ = 1;
+}
+
+/// The blocks in use, oldest first. Every block of a thread that is older than one of these is
+/// among them, and sealed, provided that `newest` was read before.
+std::vector<ArenaReader::Pending> ArenaReader::survey(std::uint64_t newest) const {
+  std::vector<Pending> pending;
+  for (std::uint32_t first = 0; first < arena_.block_count(); first += 64) {
+    std::uint64_t bits = arena_.header().in_use[first / 64].load(std::memory_order_acquire);
+    for (; bits != 0; bits &= bits - 1) {
+      const std::uint32_t index = first + static_cast<std::uint32_t>(std::countr_zero(bits));
+      if (index >= arena_.block_count()) break;
+      const Block& block = arena_.block(index);
+      const std::uint64_t order = block.order.load(std::memory_order_acquire);
+      if (order == 0 || order > newest) continue;
+      pending.push_back({order, index, block.state.load(std::memory_order_acquire)});
+    }
+  }
+  std::ranges::sort(pending, {}, &Pending::order);
+  return pending;
+}
+
+std::size_t ArenaReader::drain_blocks(bool to_the_end, Accounts& accounts) {
+  // Stopping all threads at one time keeps a span's end from being stored ahead of its begin on
+  // another thread. The clock pair comes last, so that no event is later than it.
+  const std::uint64_t started = protocol::read_ticks(cycle_counter_);
+  const std::vector<Pending> pending = survey(
+      to_the_end ? ~std::uint64_t{0} : arena_.header().claims.load(std::memory_order_acquire));
+  const ClockPair pair = ClockPair::read(cycle_counter_);
+  clock_.advance(pair);
+  const bool hold_back = !to_the_end && pair.ticks > started;
+  const ThreadStream::Horizon horizon{started, hold_back ? pair.ticks : started};
+
+  std::size_t slots = 0;
+  std::vector<std::uint32_t> held_back;
+  for (const Pending& entry : pending) {
+    Block& block = arena_.block(entry.index);
+    const std::uint32_t serial = block.serial;
+    const std::uint32_t written = entry.state & ~Block::kSealed;
+    std::uint16_t& read = slots_read_[entry.index];
+    if (written > Block::kSlots || written < read || serial == 0 ||
+        serial > protocol::kLastSerial) {
+      ++accounts.damaged_marks;
+      read = static_cast<std::uint16_t>(std::min(written, Block::kSlots));
+    } else if (written > read) {
+      if (std::ranges::count(held_back, serial) > 0) continue;
+      ThreadStream& thread =
+          threads_.try_emplace(serial, serial, pid_, block.tid, cuts_).first->second;
+      const std::uint32_t used = thread.add({block.events + read, written - read}, clock_, horizon,
+                                            accounts.damaged_marks);
+      read = static_cast<std::uint16_t>(read + used);
+      slots += used;
+      if (read < written) held_back.push_back(serial);
+      if (read < written) continue;
+    }
+    if ((entry.state & Block::kSealed) == 0) continue;
+    read = 0;
+    block.order.store(0, std::memory_order_relaxed);
+    arena_.header().in_use[entry.index / 64].fetch_and(~(std::uint64_t{1} << entry.index % 64),
+                                                       std::memory_order_release);
+  }
+  read_names();
+  count_drops(accounts);
+  return slots;
+}
+
+void ArenaReader::read_names() {
+  const std::size_t size = std::min<std::size_t>(
+      arena_.header().names_bytes.load(std::memory_order_acquire), arena_.names_capacity());
+  while (names_read_ < size && name_count_ < protocol::kMostNames) {
+    const std::string_view rest(arena_.names() + names_read_,
+                                std::min(size - names_read_, protocol::kLongestName + 1));
+    const std::size_t length = rest.find('\0');
+    if (length == std::string_view::npos) return;
+    new_names_.emplace_back(rest.substr(0, length));
+    names_read_ += length + 1;
+    ++name_count_;
+  }
+}
+
+void ArenaReader::count_drops(Accounts& accounts) {
+  const auto follow = [&](const std::atomic<std::uint64_t>& shared, std::uint64_t& seen,
+                          std::int64_t& total) {
+    constexpr std::uint64_t kMostInOneDrain = std::uint64_t{1} << 40;
+    const std::uint64_t now = shared.load(std::memory_order_relaxed);
+    const std::uint64_t added = now - std::exchange(seen, now);
+    added < kMostInOneDrain ? total += static_cast<std::int64_t>(added) : ++accounts.damaged_marks;
+  };
+  follow(arena_.header().dropped_spans, dropped_spans_, accounts.dropped_spans);
+  follow(arena_.header().dropped_values, dropped_values_, accounts.dropped_values);
+}
+
+}  // namespace jobmeter::recorder

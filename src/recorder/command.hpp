@@ -1,0 +1,80 @@
+// Runs the wrapped command as if no wrapper were there: with the same streams, terminal, process
+// group and signal dispositions.
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/error.hpp"
+#include "os/libc/usage.hpp"
+#include "os/server.hpp"
+#include "recorder/witness.hpp"
+
+namespace jobmeter::recorder {
+
+/// The exit code is 127 if the command was not found, and else 126, as with env.
+struct CannotRun : Error {
+  CannotRun(const std::string& program, int cause);
+  int exit_code;
+};
+
+/// Throws CannotRun unless the program looks as if it would start.
+void check_program(const std::string& program);
+
+struct Ending {
+  int exit_code = -1;  ///< -1 if a signal ended it
+  int signal = 0;
+  bool timed_out = false;
+};
+
+class Command {
+ public:
+  /// From now on, signals are held for the command.
+  Command();
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  ~Command();
+
+  /// Throws CannotRun.
+  void start(const std::vector<std::string>& arguments, std::optional<std::int64_t> timeout_ns);
+
+  /// Forwards signals and reaps children. Returns how the command ended, or nothing as soon as
+  /// `watched_fd` has something to read.
+  std::optional<Ending> wait(int watched_fd);
+
+  /// A process that is no part of the job, though it may become our child.
+  void disregard(int pid) { outsiders_.push_back(pid); }
+
+  int witness_pid() const { return witness_.pid(); }
+  std::int64_t elapsed_ns() const;
+
+  /// Of the command and of the orphans that it left, as far as they have ended.
+  const os::Usage& usage() const { return usage_; }
+
+ private:
+  void reap();
+  void forward(int signal);
+  std::vector<int> job_processes() const;
+  void enforce_timeout();
+
+  os::SignalQueue signals_{SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                           SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+  sighandler_t inherited_child_action_ = std::signal(SIGCHLD, SIG_DFL);
+  Witness witness_;
+  int pid_ = -1;
+  std::vector<int> outsiders_;  ///< such as children of a shell that has turned into this process
+  std::int64_t start_ns_ = 0;
+  std::int64_t end_ns_ = 0;
+  std::optional<std::int64_t> deadline_ns_;
+  std::optional<Ending> ending_;
+  bool timed_out_ = false;
+  os::Usage usage_;
+};
+
+/// Ends this process the way that the command ended; with 124 if its time ran out.
+[[noreturn]] void end_like(const Ending& ending);
+
+}  // namespace jobmeter::recorder

@@ -1,0 +1,34 @@
+// One recorder for each run and host: the one that holds a lock beside the run's socket.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "os/file.hpp"
+
+namespace jobmeter::recorder {
+
+class Office {
+ public:
+  /// Null if another recorder serves the run.
+  static std::unique_ptr<Office> contend(const std::string& ticket);
+
+  Office(std::string socket_path, os::Fd lock);
+  Office(const Office&) = delete;
+  Office& operator=(const Office&) = delete;
+
+  /// Stands down. Clients that were not accepted see their connection close, and try again.
+  ~Office();
+
+  /// Clients can connect from now on.
+  void open();
+
+  const os::Fd& listener() const { return listener_; }
+
+ private:
+  std::string socket_path_;
+  os::Fd lock_;
+  os::Fd listener_;
+};
+
+}  // namespace jobmeter::recorder

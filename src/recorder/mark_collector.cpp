@@ -1,0 +1,48 @@
+#include "recorder/mark_collector.hpp"
+
+namespace jobmeter::recorder {
+
+os::SharedMemory& MarkCollector::add(std::int64_t client, int pid) {
+  if (readers_.empty()) {
+    cuts_.assign(1, os::monotonic_ns());
+    memory_.assign(1, kMissing);
+  }
+  return readers_.try_emplace(client, client, pid, cycle_counter_, cuts_.size())
+      .first->second.memory();
+}
+
+void MarkCollector::finish(std::int64_t client) {
+  if (const auto found = readers_.find(client); found != readers_.end())
+    slots_ += found->second.finish(accounts_);
+}
+
+void MarkCollector::drain() {
+  for (auto& [client, reader] : readers_) slots_ += reader.drain(accounts_);
+}
+
+void MarkCollector::cut(std::optional<std::int64_t> memory_bytes) {
+  if (readers_.empty()) return;
+  cuts_.push_back(os::monotonic_ns());
+  memory_.push_back(memory_bytes.value_or(kMissing));
+  drain();
+  for (auto& [client, reader] : readers_) reader.cut();
+}
+
+std::vector<Frame> MarkCollector::take_frames() {
+  std::vector<Frame> frames;
+  if (readers_.empty()) return frames;
+  Marks marks{.cuts = pack_deltas(cuts_), .memory = pack_deltas(memory_)};
+  for (auto& [client, reader] : readers_) {
+    if (Names names = reader.take_names(); !names.names.empty())
+      frames.push_back({.body = std::move(names)});
+    reader.take_marks(marks.threads);
+  }
+  frames.push_back({.body = std::move(marks)});
+  std::erase_if(readers_, [](const auto& entry) { return entry.second.is_finished(); });
+  cuts_.erase(cuts_.begin(), cuts_.end() - 1);
+  memory_.assign(1, kMissing);
+  slots_ = 0;
+  return frames;
+}
+
+}  // namespace jobmeter::recorder

@@ -1,0 +1,73 @@
+// The recorder process: it serves its clients until the last has left.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/server.hpp"
+#include "protocol/messages.hpp"
+#include "recorder/election.hpp"
+#include "recorder/logbook.hpp"
+
+namespace jobmeter::recorder {
+
+class Recorder {
+ public:
+  /// Clients can connect once this returns. Throws Error.
+  Recorder(const Settings& settings, std::unique_ptr<Office> office);
+
+  /// Ends the process when it is done: its writer may be stuck on a dead disk, and cannot be
+  /// joined.
+  [[noreturn]] void serve();
+
+ private:
+  struct Client {
+    os::Fd socket;  ///< closed if the program has closed its end and still runs
+    int pid = 0;
+    std::optional<protocol::Request> hello;
+    std::int64_t id = 0;
+    std::int64_t start_ns = 0;
+    std::uint64_t arena_inode = 0;
+    bool covered = false;
+    bool left = false;
+
+    bool is_present() const { return hello && !left; }
+    bool is_wrapper() const { return hello && hello->kind == protocol::ClientKind::wrapper; }
+  };
+
+  /// A client that has said bye, and waits for its data to reach the disk.
+  struct Departure {
+    os::Fd socket;
+    std::int64_t deadline_ns;
+    std::uint32_t siblings_left;
+  };
+
+  void wait_for_clients(std::int64_t deadline_ns);
+  void listen_to(Client& client);
+  void greet(Client& client, const protocol::Request& hello, std::string_view command);
+  void admit(Client& client, const protocol::Request& hello,
+             const std::vector<std::string>& command);
+  void dismiss(Client& client, const protocol::Request* bye);
+  void answer(const Departure& departure, bool written);
+  void look_around();
+  void tell_sensors(const Client& client);
+  [[noreturn]] void close();
+
+  // The signals are blocked before the writer's thread starts, so that it does not get them.
+  os::SignalQueue signals_{SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXFSZ, SIGPIPE};
+  std::unique_ptr<Office> office_;
+  Logbook logbook_;
+  std::list<Client> clients_;
+  std::vector<Departure> departures_;
+  std::vector<pollfd> requests_;
+  std::vector<char> message_;
+  std::int64_t last_id_ = 0;
+  std::int64_t next_look_ns_ = 0;
+  bool warned_ = false;
+};
+
+}  // namespace jobmeter::recorder

@@ -1,0 +1,85 @@
+#include "recorder/settings.hpp"
+
+#include <fmt/format.h>
+
+#include "os/error.hpp"
+#include "os/process.hpp"
+#include "os/text.hpp"
+#include "protocol/messages.hpp"
+#include "protocol/ticket.hpp"
+
+// The settings are a list of strings that each end in a NUL, written in hexadecimal so that they
+// pass through any launcher. The names of the sensors come last.
+
+namespace jobmeter::recorder {
+namespace {
+
+enum Field : std::size_t {
+  version,
+  run_id,
+  interval,
+  procfs,
+  sysfs,
+  idle_w,
+  full_w,
+  has_sensors,
+  kFields
+};
+
+}  // namespace
+
+std::string make_ticket(const Settings& settings) {
+  const sensors::Options& options = settings.sensor_options;
+  std::vector<std::string> fields(kFields);
+  fields[version] = std::to_string(protocol::kVersion);
+  fields[run_id] = settings.run_id;
+  fields[interval] = std::to_string(settings.interval_ns);
+  fields[procfs] = options.procfs;
+  fields[sysfs] = options.sysfs;
+  if (options.power_model) {
+    fields[idle_w] = fmt::to_string(options.power_model->idle_w);
+    fields[full_w] = fmt::to_string(options.power_model->full_w);
+  }
+  if (settings.sensors) {
+    fields[has_sensors] = "1";
+    fields.insert(fields.end(), settings.sensors->begin(), settings.sensors->end());
+  }
+  const std::string path = settings.output;
+  std::string ticket =
+      fmt::format("{:016x}:", protocol::hash_text(path, protocol::hash_text(settings.run_id)));
+  for (const std::string& field : fields) {
+    for (const char c : field) ticket += fmt::format("{:02x}", static_cast<unsigned char>(c));
+    ticket += "00";
+  }
+  return ticket + ":" + path;
+}
+
+Settings read_ticket(std::string_view ticket) {
+  take_until(ticket, ':');
+  std::string packed;
+  for (std::string_view hex = take_until(ticket, ':'); hex.size() >= 2; hex.remove_prefix(2)) {
+    unsigned char byte = 0;
+    std::from_chars(hex.data(), hex.data() + 2, byte, 16);
+    packed += static_cast<char>(byte);
+  }
+  const std::vector<std::string> fields = os::split_arguments(packed);
+  if (fields.size() < kFields || parse_number(fields[version]) != protocol::kVersion ||
+      parse_number(fields[interval]) < kMillisecond || !ticket.starts_with('/')) {
+    throw Error(
+        "JOBMETER_JOIN was not set by this version of jobmeter; unset it, or use one version "
+        "throughout");
+  }
+  Settings settings{.run_id = fields[run_id],
+                    .output = ticket,
+                    .interval_ns = parse_number(fields[interval]).value_or(0),
+                    .sensor_options = {fields[procfs], fields[sysfs], {}}};
+  if (const auto idle = parse_number<double>(fields[idle_w])) {
+    settings.sensor_options.power_model = {*idle,
+                                           parse_number<double>(fields[full_w]).value_or(*idle)};
+  }
+  if (!fields[has_sensors].empty())
+    settings.sensors.emplace(fields.begin() + kFields, fields.end());
+  return settings;
+}
+
+}  // namespace jobmeter::recorder

@@ -1,0 +1,57 @@
+// Turns one thread's arena events into marks. It trusts none of them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "os/process.hpp"
+#include "protocol/arena.hpp"
+#include "recorder/clock_map.hpp"
+#include "recording/marks.hpp"
+
+namespace jobmeter::recorder {
+
+class ThreadStream {
+ public:
+  /// `cuts` is how many the frame under way has had.
+  ThreadStream(std::uint32_t serial, int pid, std::uint32_t tid, std::size_t cuts);
+
+  /// Events with ticks in (after, until] are left for the next drain.
+  struct Horizon {
+    std::uint64_t after = 0;
+    std::uint64_t until = 0;
+  };
+
+  /// Returns how many slots it has used up, and adds those that made no sense to `damaged`.
+  std::uint32_t add(std::span<const protocol::Event> events, const ClockMap& clock, Horizon horizon,
+                    std::int64_t& damaged);
+
+  void add_process_exit(std::int64_t time_ns);
+
+  /// Notes the thread's CPU time.
+  void cut();
+
+  /// Its part of the frame, unless it has done nothing.
+  std::optional<ThreadMarks> take(std::int64_t client);
+
+  void mark_exited() { times_.reset(); }
+  bool has_exited() const { return !times_; }
+
+ private:
+  bool add_event(protocol::EventKind kind, std::uint64_t payload, std::uint64_t argument);
+  void add_begin(MarkKind kind, std::uint64_t payload, std::uint64_t thread, std::uint64_t number);
+  void add_renumber();
+
+  std::uint32_t serial_;
+  std::uint32_t tid_;
+  std::optional<os::ThreadTimes> times_;
+  MarkWriter writer_;
+  std::vector<std::int64_t> cpu_at_cuts_;
+  std::int64_t cpu_ns_ = kMissing;
+  std::int64_t time_ns_ = 0;
+  std::uint64_t last_span_ = 0;
+};
+
+}  // namespace jobmeter::recorder

@@ -1,0 +1,121 @@
+#include "recorder/wrapper.hpp"
+
+#include <cstdlib>
+
+#include "os/children.hpp"
+#include "os/process.hpp"
+#include "protocol/ticket.hpp"
+
+namespace jobmeter::recorder {
+namespace {
+
+/// The ticket of the run that this one is inside, unless it has an output of its own.
+std::optional<std::string> outer_ticket(const Plan& plan) {
+  const char* ticket = std::getenv(protocol::kTicketVariable);
+  if (ticket == nullptr || *ticket == '\0') return std::nullopt;
+  if (plan.output && resolve_output(*plan.output) != protocol::recording_path_of(ticket))
+    return std::nullopt;
+  return ticket;
+}
+
+class Wrapper {
+ public:
+  Wrapper(const Job& job, std::string ticket, bool nested, protocol::Link::NoticeHandler warn)
+      : job_(job), ticket_(std::move(ticket)), nested_(nested), warn_(warn) {}
+  Wrapper(const Wrapper&) = delete;
+  Wrapper& operator=(const Wrapper&) = delete;
+  ~Wrapper() { link_.close(); }
+
+  Outcome run(Destination* destination) {
+    if (destination != nullptr && job_.plan.force) start_recorder_over_another_run();
+    if (!join()) throw Error(link_.reply().text);
+    if (destination != nullptr) destination->check();
+    link_.poll(warn_);
+    setenv(protocol::kTicketVariable, ticket_.c_str(), 1);
+    setenv(protocol::kRoleVariable, job_.plan.identity.role, 1);
+    command_.start(job_.command, job_.timeout_ns);
+    if (destination != nullptr) destination->keep();
+
+    std::optional<Ending> ending;
+    while (!(ending = command_.wait(link_.socket()))) {
+      if (!link_.poll(warn_)) replace_recorder();
+    }
+    if (!link_.poll(warn_)) replace_recorder();
+    const std::uint32_t siblings_left = leave(*ending);
+    return {*ending, protocol::recording_path_of(ticket_.c_str()), nested_, siblings_left == 0};
+  }
+
+ private:
+  protocol::Request request() const {
+    return {.kind = protocol::ClientKind::wrapper,
+            .verbose = job_.verbose ? 1U : 0U,
+            .nested = nested_ ? 1U : 0U,
+            .own_child = command_.witness_pid(),
+            .identity = job_.plan.identity,
+            .elapsed_ns = command_.elapsed_ns(),
+            .usage = command_.usage()};
+  }
+
+  bool join() {
+    const protocol::Request hello = request();
+    std::string message(reinterpret_cast<const char*>(&hello), sizeof hello);
+    for (const std::string& argument : job_.command) message.append(argument).push_back('\0');
+    constexpr std::size_t kLongest = sizeof hello + protocol::kCommandBytes;
+    if (message.size() > kLongest) message.replace(kLongest - 3, std::string::npos, "...");
+    if (!link_.join(program_.c_str(), ticket_.c_str(), message.data(), message.size()))
+      return false;
+    command_.disregard(link_.reply().recorder_pid);
+    return true;
+  }
+
+  void start_recorder_over_another_run() {
+    const char* const argv[] = {program_.c_str(), "recorder",      "--replace",
+                                "--ticket",       ticket_.c_str(), nullptr};
+    std::string answer(protocol::kTicketBytes, '\0');
+    if (!protocol::start_recorder(argv, answer.data(), answer.size())) throw Error(answer.c_str());
+  }
+
+  void replace_recorder() {
+    link_.close();
+    os::adopt_orphans(false);  // or the new recorder would become our child
+    const bool replaced = restarts_left_-- > 0 && join();
+    os::adopt_orphans(true);
+    warn_(replaced
+              ? "the recorder died; the job goes on under a new one, and the recording has a gap"
+              : "the recorder died; the job goes on, but the rest of it is not recorded");
+  }
+
+  /// Returns how many wrappers of this role still run on this host.
+  std::uint32_t leave(const Ending& ending) {
+    if (link_.socket() < 0) return 0;
+    protocol::Request bye = request();
+    bye.exit_code = ending.exit_code;
+    bye.signal = ending.signal;
+    bye.timed_out = ending.timed_out ? 1 : 0;
+    bye.own_cpu_ns = os::read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    bye.own_memory_bytes = os::own_private_memory_bytes();
+    if (!link_.leave(bye, warn_)) warn_(link_.reply().text);
+    return link_.reply().siblings_left;
+  }
+
+  const Job& job_;
+  std::string ticket_;
+  bool nested_;
+  protocol::Link::NoticeHandler warn_;
+  std::string program_ = os::own_executable();
+  Command command_;
+  protocol::Link link_;
+  int restarts_left_ = 5;
+};
+
+}  // namespace
+
+Outcome run_job(const Job& job, protocol::Link::NoticeHandler warn) {
+  check_program(job.command.at(0));
+  if (auto ticket = outer_ticket(job.plan))
+    return Wrapper(job, std::move(*ticket), true, warn).run(nullptr);
+  Destination destination(job.plan);
+  return Wrapper(job, make_ticket(destination.settings()), false, warn).run(&destination);
+}
+
+}  // namespace jobmeter::recorder

@@ -1,0 +1,34 @@
+// `jobmeter run`: one command, run as a client of its recorder.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/link.hpp"
+#include "recorder/command.hpp"
+#include "recorder/destination.hpp"
+
+namespace jobmeter::recorder {
+
+struct Job {
+  Plan plan;
+  std::vector<std::string> command;
+  std::optional<std::int64_t> timeout_ns;
+  bool verbose = false;
+};
+
+struct Outcome {
+  Ending ending;
+  std::filesystem::path recording;
+  bool nested = false;        ///< it was part of a run that another process began
+  bool last_of_role = false;  ///< no wrapper of its role is left on this host
+};
+
+/// Throws Error or CannotRun only before the command has started. After that, trouble goes to
+/// `warn`.
+Outcome run_job(const Job& job, protocol::Link::NoticeHandler warn);
+
+}  // namespace jobmeter::recorder

@@ -1,0 +1,158 @@
+#include "recording/codec.hpp"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "os/error.hpp"
+
+namespace jobmeter {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Body = decltype(Frame::body);
+
+/// In the order of Frame::body's alternatives.
+constexpr std::array<std::string_view, std::variant_size_v<Body>> kKinds = {
+    "", "header", "sensors", "series", "samples", "join", "leave", "names", "marks", "end"};
+
+// Each struct's stored keys are listed once, for both directions. The key is the member's name.
+#define FIELD(name) visit(#name, x.name)
+template <typename T, typename Visitor>
+void for_each_field(T& x, Visitor visit) {
+  using S = std::remove_const_t<T>;
+  if constexpr (std::is_same_v<S, Machine>) {
+    FIELD(cpu_model), FIELD(cpu_count), FIELD(memory_bytes), FIELD(kernel), FIELD(architecture),
+        FIELD(governor), FIELD(accelerators);
+  } else if constexpr (std::is_same_v<S, Header>) {
+    FIELD(format), FIELD(writer), FIELD(shard_id), FIELD(run_id), FIELD(host), FIELD(boot_id),
+        FIELD(recorder_pid), FIELD(recorder_fingerprint), FIELD(interval_ns), FIELD(machine);
+  } else if constexpr (std::is_same_v<S, SensorStatus>) {
+    FIELD(name), FIELD(status), FIELD(detail), FIELD(fix);
+  } else if constexpr (std::is_same_v<S, SensorList>) {
+    FIELD(sensors);
+  } else if constexpr (std::is_same_v<S, EnergyDomain>) {
+    FIELD(name), FIELD(kind), FIELD(origin);
+  } else if constexpr (std::is_same_v<S, Series>) {
+    FIELD(name), FIELD(labels), FIELD(unit), FIELD(counter), FIELD(scale), FIELD(domain);
+  } else if constexpr (std::is_same_v<S, SeriesList>) {
+    FIELD(table), FIELD(series);
+  } else if constexpr (std::is_same_v<S, TableRows>) {
+    FIELD(table), FIELD(times), FIELD(values);
+  } else if constexpr (std::is_same_v<S, Accounts>) {
+    FIELD(missed_ticks), FIELD(dropped_spans), FIELD(dropped_values), FIELD(damaged_marks),
+        FIELD(cpu_ns), FIELD(peak_memory_bytes);
+  } else if constexpr (std::is_same_v<S, Samples>) {
+    FIELD(tables), FIELD(accounts);
+  } else if constexpr (std::is_same_v<S, Join>) {
+    FIELD(client), FIELD(time_ns), FIELD(type), FIELD(nested), FIELD(pid), FIELD(role), FIELD(rank),
+        FIELD(world_size), FIELD(attempt), FIELD(command);
+  } else if constexpr (std::is_same_v<S, Leave>) {
+    FIELD(client), FIELD(time_ns), FIELD(orderly), FIELD(exit_code), FIELD(signal),
+        FIELD(timed_out), FIELD(cpu_user_ns), FIELD(cpu_system_ns);
+  } else if constexpr (std::is_same_v<S, Names>) {
+    FIELD(client), FIELD(names);
+  } else if constexpr (std::is_same_v<S, ThreadMarks>) {
+    FIELD(client), FIELD(thread), FIELD(tid), FIELD(cpu), FIELD(codes), FIELD(times),
+        FIELD(arguments);
+  } else if constexpr (std::is_same_v<S, Marks>) {
+    FIELD(cuts), FIELD(memory), FIELD(threads);
+  } else {
+    static_assert(std::is_empty_v<S>);
+    (void)visit;
+  }
+}
+#undef FIELD
+
+template <typename T>
+concept Optional = requires(T value) {
+  value.has_value();
+};
+template <typename T>
+concept List = std::is_same_v<T, std::vector<typename T::value_type>>;
+
+Json valid_text(const std::string& text) {
+  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+template <typename T>
+Json encode(const T& value, Json out = Json::object()) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    out = value;
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    out = valid_text(value);
+  } else if constexpr (std::is_same_v<T, Column>) {
+    out = Json::binary(std::vector<std::uint8_t>(value.bytes.begin(), value.bytes.end()));
+  } else if constexpr (std::is_same_v<T, Labels>) {
+    for (const auto& [key, text] : value) out[key] = valid_text(text);
+  } else if constexpr (Optional<T>) {
+    out = value ? encode(*value) : Json();
+  } else if constexpr (List<T>) {
+    out = Json::array();
+    for (const auto& item : value) out.push_back(encode(item));
+  } else {
+    for_each_field(value, [&](const char* key, const auto& field) { out[key] = encode(field); });
+  }
+  return out;
+}
+
+template <typename T>
+void decode(const Json& in, T& value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    in.get_to(value);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    valid_text(in.get<std::string>()).get_to(value);
+  } else if constexpr (std::is_same_v<T, Column>) {
+    value.bytes.assign(in.get_binary().begin(), in.get_binary().end());
+  } else if constexpr (std::is_same_v<T, Labels>) {
+    for (const auto& item : in.items()) decode(item.value(), value[item.key()]);
+  } else if constexpr (Optional<T>) {
+    if (!in.is_null()) decode(in, value.emplace());
+  } else if constexpr (List<T>) {
+    for (const Json& item : in) decode(item, value.emplace_back());
+  } else {
+    for_each_field(value, [&](const char* key, auto& field) {
+      if (const auto found = in.find(key); found != in.end()) decode(*found, field);
+    });
+  }
+}
+
+template <std::size_t Index = 1>
+void decode_body(const Json& in, std::string_view kind, Body& body) {
+  if constexpr (Index < kKinds.size()) {
+    if (kind == kKinds[Index]) return decode(in, body.emplace<Index>());
+    decode_body<Index + 1>(in, kind, body);
+  }
+}
+
+}  // namespace
+
+std::string encode_frame(const Frame& frame) {
+  Json envelope = {{"kind", kKinds[frame.body.index()]},
+                   {"clock", {frame.monotonic_ns, frame.wall_ns}}};
+  std::string cbor;
+  Json::to_cbor(
+      std::visit([&](const auto& body) { return encode(body, std::move(envelope)); }, frame.body),
+      cbor);
+  return cbor;
+}
+
+Frame decode_frame(std::string_view cbor) {
+  try {
+    const Json in = Json::from_cbor(cbor);
+    Frame frame;
+    in.at("clock").at(0).get_to(frame.monotonic_ns);
+    in.at("clock").at(1).get_to(frame.wall_ns);
+    decode_body(in, in.at("kind").get<std::string>(), frame.body);
+    return frame;
+  } catch (const Json::exception& error) {
+    throw Error(error.what());
+  }
+}
+
+bool is_marks_frame(std::string_view cbor) {
+  // After the map's one-byte head: text(4) "kind", text(5) "marks".
+  return !cbor.empty() && cbor.substr(1).starts_with("\x64kind\x65marks");
+}
+
+}  // namespace jobmeter

@@ -1,0 +1,20 @@
+// A frame as one CBOR map, whose first key is "kind".
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "recording/model.hpp"
+
+namespace jobmeter {
+
+/// Text that is not UTF-8 is stored with U+FFFD in place of each bad byte.
+std::string encode_frame(const Frame& frame);
+
+/// Unknown keys are skipped, and missing ones keep their defaults. Throws Error if it is no frame.
+Frame decode_frame(std::string_view cbor);
+
+/// Tells the one kind of frame that is costly to decode, without decoding it.
+bool is_marks_frame(std::string_view cbor);
+
+}  // namespace jobmeter

@@ -1,0 +1,137 @@
+// How one thread's marks are packed. Each mark has one code (its kind in the low four bits, and an
+// operand above them), one time (a zigzagged difference), and up to two arguments.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "recording/column.hpp"
+
+namespace jobmeter {
+
+/// The comments give the operand, and after a semicolon the arguments.
+enum class MarkKind : std::uint8_t {
+  begin,          ///< name
+  end,            ///< how many spans this thread has begun since the one that ends
+  cpu,            ///< 0; the thread's CPU time, as a zigzagged difference
+  begin_step,     ///< name; the step's number, as a zigzagged difference
+  begin_under,    ///< name; the parent's thread and span number, or 0 and 0
+  end_elsewhere,  ///< 0; the thread that began the span, and its number
+  count,          ///< name; a double
+  gauge,          ///< name; a double
+  renumber,       ///< 0; the number of the span that this thread began last
+  thread_exit,
+  process_exit,
+};
+
+struct Mark {
+  MarkKind kind = MarkKind::begin;
+  std::int64_t time_ns = 0;
+  std::uint64_t operand = 0;
+  std::uint64_t thread = 0;
+  std::int64_t number = 0;  ///< a span's or a step's number, or CPU time
+  double value = 0;
+};
+
+/// Doubles are stored with their bytes reversed, which makes round numbers short.
+constexpr std::uint64_t reverse_bytes(std::uint64_t bits) { return __builtin_bswap64(bits); }
+
+class MarkWriter {
+ public:
+  /// Makes room for this many more marks; add() does not check.
+  void reserve(std::size_t marks) {
+    codes_.reserve(marks);
+    times_.reserve(marks);
+    arguments_.reserve(2 * marks);
+  }
+
+  void add(const Mark& mark) {
+    codes_.put(mark.operand << 4 | static_cast<std::uint8_t>(mark.kind));
+    times_.put_difference(mark.time_ns, time_);
+    switch (mark.kind) {
+      case MarkKind::cpu: arguments_.put_difference(mark.number, cpu_); break;
+      case MarkKind::begin_step: arguments_.put_difference(mark.number, step_); break;
+      case MarkKind::begin_under:
+      case MarkKind::end_elsewhere: arguments_.put(mark.thread); [[fallthrough]];
+      case MarkKind::renumber: arguments_.put(static_cast<std::uint64_t>(mark.number)); break;
+      case MarkKind::count:
+      case MarkKind::gauge:
+        arguments_.put(reverse_bytes(std::bit_cast<std::uint64_t>(mark.value)));
+        break;
+      default: break;
+    }
+  }
+
+  bool empty() const { return codes_.size == 0; }
+
+  /// Moves the marks out, and starts afresh.
+  void finish(ThreadMarks& out) {
+    out.codes = codes_.take();
+    out.times = times_.take();
+    out.arguments = arguments_.take();
+    *this = {};
+  }
+
+ private:
+  struct Buffer {
+    void reserve(std::size_t varints) {
+      const std::size_t needed = size + varints * kLongestVarint;
+      if (bytes.size() < needed) bytes.resize(needed);
+    }
+    void put(std::uint64_t value) {
+      char* const at = bytes.data() + size;
+      size += static_cast<std::size_t>(put_varint(at, value) - at);
+    }
+    void put_difference(std::int64_t value, std::int64_t& previous) {
+      put(zigzag_difference(value, previous));
+      previous = value;
+    }
+    Column take() {
+      bytes.resize(size);
+      return {std::move(bytes)};
+    }
+
+    std::string bytes;
+    std::size_t size = 0;
+  };
+
+  Buffer codes_, times_, arguments_;
+  std::int64_t time_ = 0, cpu_ = 0, step_ = 0;
+};
+
+class MarkReader {
+ public:
+  MarkReader() = default;
+  explicit MarkReader(const ThreadMarks& marks)
+      : codes_(marks.codes), times_(marks.times), arguments_(marks.arguments) {}
+
+  /// Sets the fields that the next mark's kind uses. False at the end.
+  bool next(Mark& mark) {
+    if (codes_.done()) return false;
+    const std::uint64_t code = codes_.next();
+    mark.kind = static_cast<MarkKind>(code & 0xf);
+    mark.operand = code >> 4;
+    mark.time_ns = time_ = apply_zigzag(time_, times_.next());
+    switch (mark.kind) {
+      case MarkKind::cpu: mark.number = cpu_ = apply_zigzag(cpu_, arguments_.next()); break;
+      case MarkKind::begin_step:
+        mark.number = step_ = apply_zigzag(step_, arguments_.next());
+        break;
+      case MarkKind::begin_under:
+      case MarkKind::end_elsewhere: mark.thread = arguments_.next(); [[fallthrough]];
+      case MarkKind::renumber: mark.number = static_cast<std::int64_t>(arguments_.next()); break;
+      case MarkKind::count:
+      case MarkKind::gauge:
+        mark.value = std::bit_cast<double>(reverse_bytes(arguments_.next()));
+        break;
+      default: break;
+    }
+    return true;
+  }
+
+ private:
+  VarintReader codes_, times_, arguments_;
+  std::int64_t time_ = 0, cpu_ = 0, step_ = 0;
+};
+
+}  // namespace jobmeter

@@ -1,0 +1,166 @@
+// What a shard holds. docs/recording-format.md describes each field as it is stored.
+//
+// Every time is in nanoseconds on the recording host's monotonic clock.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace jobmeter {
+
+inline constexpr std::int64_t kFormatVersion = 1;
+
+/// Numbers that are packed as column.hpp lays down.
+struct Column {
+  std::string bytes;
+};
+
+struct Machine {
+  std::string cpu_model;
+  std::optional<std::int64_t> cpu_count;
+  std::optional<std::int64_t> memory_bytes;
+  std::string kernel;
+  std::string architecture;
+  std::string governor;
+  std::vector<std::string> accelerators;
+};
+
+/// The first frame.
+struct Header {
+  std::int64_t format = kFormatVersion;
+  std::string writer;
+  std::string shard_id;
+  std::string run_id;
+  std::string host;
+  std::string boot_id;
+  std::int64_t recorder_pid = 0;
+  std::string recorder_fingerprint;
+  std::int64_t interval_ns = 0;
+  Machine machine;
+};
+
+struct SensorStatus {
+  std::string name;
+  std::string status;  ///< ok, absent, denied or failed
+  std::string detail;
+  std::string fix;
+};
+
+/// Replaces any earlier such frame.
+struct SensorList {
+  std::vector<SensorStatus> sensors;
+};
+
+/// A series' place in the energy tree.
+struct EnergyDomain {
+  std::string name;
+  std::string kind;    ///< node, platform, cpu, core, uncore, dram, gpu or npu
+  std::string origin;  ///< counter, integrated or estimated
+};
+
+using Labels = std::map<std::string, std::string>;
+
+struct Series {
+  std::string name;
+  Labels labels;
+  std::string unit;
+  /// A counter never falls, unless what it counted since its last reading is unknown.
+  bool counter = false;
+  double scale = 1;  ///< a stored value times this is in `unit`
+  std::optional<EnergyDomain> domain;
+};
+
+/// Adds series to the end of a table. A table is the series that one sensor reads together.
+struct SeriesList {
+  std::int64_t table = 0;
+  std::vector<Series> series;
+};
+
+struct TableRows {
+  std::int64_t table = 0;
+  Column times;
+  Column values;  ///< all rows of the first series, then of the second, and so on
+};
+
+/// The recorder's losses and cost since it began.
+struct Accounts {
+  std::int64_t missed_ticks = 0;
+  std::int64_t dropped_spans = 0;
+  std::int64_t dropped_values = 0;
+  std::int64_t damaged_marks = 0;
+  std::int64_t cpu_ns = 0;
+  std::int64_t peak_memory_bytes = 0;
+};
+
+struct Samples {
+  std::vector<TableRows> tables;
+  Accounts accounts;
+};
+
+/// A client has joined. Clients are numbered within their shard.
+struct Join {
+  std::int64_t client = 0;
+  std::int64_t time_ns = 0;
+  std::string type;  ///< wrapper, session or process
+  bool nested = false;
+  std::int64_t pid = 0;
+  std::string role;
+  std::optional<std::int64_t> rank;
+  std::optional<std::int64_t> world_size;
+  std::int64_t attempt = 0;
+  std::vector<std::string> command;
+};
+
+/// With neither an exit code nor a signal, it is not known how the client ended.
+struct Leave {
+  std::int64_t client = 0;
+  std::int64_t time_ns = 0;
+  bool orderly = false;  ///< it said bye
+  std::optional<std::int64_t> exit_code;
+  std::optional<std::int64_t> signal;
+  bool timed_out = false;
+  /// The kernel's account of the command of a wrapper that is inside no other client.
+  std::optional<std::int64_t> cpu_user_ns;
+  std::optional<std::int64_t> cpu_system_ns;
+};
+
+/// Adds to a client's names, which are numbered from 1.
+struct Names {
+  std::int64_t client = 0;
+  std::vector<std::string> names;
+};
+
+/// One thread's marks, as marks.hpp packs them.
+struct ThreadMarks {
+  std::int64_t client = 0;
+  std::int64_t thread = 0;
+  std::int64_t tid = 0;
+  Column cpu;  ///< the thread's CPU time at each cut
+  Column codes;
+  Column times;
+  Column arguments;
+};
+
+struct Marks {
+  Column cuts;  ///< times; the first is the last of the frame before, and no mark is after the last
+  Column memory;  ///< the job's memory at each cut
+  std::vector<ThreadMarks> threads;
+};
+
+/// The last frame of a complete shard.
+struct End {};
+
+struct Frame {
+  std::int64_t monotonic_ns = 0;
+  std::int64_t wall_ns = 0;
+  /// std::monostate stands for a kind of frame that this version does not know or was told to skip.
+  std::variant<std::monostate, Header, SensorList, SeriesList, Samples, Join, Leave, Names, Marks,
+               End>
+      body;
+};
+
+}  // namespace jobmeter

@@ -1,0 +1,101 @@
+#include "recording/shard_reader.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "os/error.hpp"
+#include "recording/codec.hpp"
+
+namespace jobmeter {
+namespace {
+
+/// Far above what a recorder writes. A larger frame counts as damage.
+constexpr std::size_t kLargestFrame = std::size_t{256} << 20;
+
+std::string read_at(const os::Fd& file, std::uint64_t offset, std::uint64_t size) {
+  std::string bytes(size, '\0');
+  const ssize_t got = pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
+  bytes.resize(got > 0 ? static_cast<std::size_t>(got) : 0);
+  return bytes;
+}
+
+std::optional<Frame> try_decode(std::string_view cbor) {
+  try {
+    return decode_frame(cbor);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+ShardReader::ShardReader(const std::filesystem::path& path, std::uint64_t size, Want want)
+    : size_(size), want_(want), zstd_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
+  file_ = os::open_file(path, O_RDONLY);
+  if (!file_) {
+    const int cause = errno;
+    throw Error(fmt::format("cannot read {}: {}; check its permissions", path.string(),
+                            std::strerror(cause)));
+  }
+}
+
+std::optional<Frame> ShardReader::next() {
+  std::optional<Frame> frame;
+  if (!stopped_ && decompress_frame()) {
+    const bool wanted = want_ == Want::all || !is_marks_frame(cbor_);
+    frame = wanted ? try_decode(cbor_) : Frame{};
+  }
+  stopped_ = !frame;
+  if (frame) frame_end_ = file_offset_ - (input_.size() - input_used_);
+  return frame;
+}
+
+bool ShardReader::decompress_frame() {
+  constexpr std::uint64_t kInputBytes = std::uint64_t{128} << 10;
+  cbor_.resize(4096);
+  ZSTD_outBuffer out{cbor_.data(), cbor_.size(), 0};
+  for (;;) {
+    if (out.pos == out.size) {
+      if (cbor_.size() >= kLargestFrame) return false;
+      cbor_.resize(cbor_.size() * 2);
+      out = {cbor_.data(), cbor_.size(), out.pos};
+    } else if (input_used_ == input_.size()) {
+      input_ = read_at(file_, file_offset_, std::min(kInputBytes, size_ - file_offset_));
+      input_used_ = 0;
+      file_offset_ += input_.size();
+      if (input_.empty()) return false;
+    }
+    ZSTD_inBuffer in{input_.data(), input_.size(), input_used_};
+    const std::size_t left = ZSTD_decompressStream(zstd_.get(), &out, &in);
+    input_used_ = in.pos;
+    if (ZSTD_isError(left) != 0) return false;
+    if (left == 0) break;
+  }
+  cbor_.resize(out.pos);
+  return true;
+}
+
+bool is_closed(const std::filesystem::path& shard) {
+  constexpr std::uint64_t kTailBytes = 128;
+  std::error_code error;
+  const std::uint64_t size = std::filesystem::file_size(shard, error);
+  if (error) return false;
+  const std::string tail =
+      read_at(os::open_file(shard, O_RDONLY), size - std::min(size, kTailBytes), kTailBytes);
+  constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
+  for (auto at = tail.find(kZstdMagic); at != std::string::npos;
+       at = tail.find(kZstdMagic, at + 1)) {
+    char cbor[kTailBytes];
+    const std::size_t length = ZSTD_decompress(cbor, sizeof cbor, &tail[at], tail.size() - at);
+    const auto frame = ZSTD_isError(length) == 0 ? try_decode({cbor, length}) : std::nullopt;
+    if (frame && std::holds_alternative<End>(frame->body)) return true;
+  }
+  return false;
+}
+
+}  // namespace jobmeter

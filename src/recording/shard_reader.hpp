@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "os/file.hpp"
+#include "recording/model.hpp"
+
+struct ZSTD_DCtx_s;
+
+namespace jobmeter {
+
+/// Reads a shard's frames in order, holding one at a time.
+class ShardReader {
+ public:
+  enum class Want { all, all_but_marks };
+
+  /// Reads no further than `size`, so that every pass over a growing shard sees the same frames.
+  ShardReader(const std::filesystem::path& path, std::uint64_t size, Want want = Want::all);
+
+  /// Nothing at the end, or at the first frame that is torn or damaged.
+  std::optional<Frame> next();
+
+  /// What follows the last frame that was returned.
+  std::uint64_t unread_bytes() const { return size_ - frame_end_; }
+
+ private:
+  bool decompress_frame();
+
+  os::Fd file_;
+  std::uint64_t size_;
+  Want want_;
+  std::unique_ptr<ZSTD_DCtx_s, std::size_t (*)(ZSTD_DCtx_s*)> zstd_;
+  std::string input_;
+  std::size_t input_used_ = 0;
+  std::uint64_t file_offset_ = 0;
+  std::uint64_t frame_end_ = 0;
+  std::string cbor_;
+  bool stopped_ = false;
+};
+
+/// Whether a shard ends with its End frame. It reads only the last few bytes.
+bool is_closed(const std::filesystem::path& shard);
+
+}  // namespace jobmeter

@@ -1,0 +1,120 @@
+#include "recording/shard_writer.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include <chrono>
+#include <cstring>
+
+#include "os/error.hpp"
+#include "recording/codec.hpp"
+
+namespace jobmeter {
+namespace {
+
+/// About how much memory a queued frame holds.
+std::size_t weight_of(const Frame& frame) {
+  std::size_t bytes = 1024;
+  if (const auto* marks = std::get_if<Marks>(&frame.body)) {
+    for (const ThreadMarks& thread : marks->threads) {
+      bytes += sizeof thread + thread.codes.bytes.size() + thread.times.bytes.size() +
+               thread.arguments.bytes.size();
+    }
+  } else if (const auto* samples = std::get_if<Samples>(&frame.body)) {
+    for (const TableRows& rows : samples->tables) bytes += rows.values.bytes.size();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+ShardWriter::ShardWriter(std::filesystem::path path, const Frame& header)
+    : path_(std::move(path)), zstd_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+  ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_compressionLevel, 1);
+  ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_checksumFlag, 1);
+  file_ = os::open_file(path_, O_WRONLY | O_CREAT | O_EXCL);
+  if (!file_ || !os::write_all(file_.get(), compress(header)).empty()) {
+    const int cause = errno;
+    if (file_) unlink(path_.c_str());
+    throw Error(fmt::format("cannot write in {}: {}; choose another place with -o",
+                            path_.parent_path().string(), std::strerror(cause)));
+  }
+  thread_ = std::thread([this] { write_queue(); });
+}
+
+ShardWriter::~ShardWriter() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+void ShardWriter::append(Frame frame) {
+  {
+    const std::lock_guard lock(mutex_);
+    backlog_bytes_ += weight_of(frame);
+    queue_.push_back(std::move(frame));
+  }
+  changed_.notify_all();
+}
+
+bool ShardWriter::flush(std::int64_t patience_ns) {
+  std::unique_lock lock(mutex_);
+  failure_ = 0;  // this has the write tried again at once
+  changed_.notify_all();
+  changed_.wait_for(lock, std::chrono::nanoseconds(patience_ns),
+                    [this] { return backlog_bytes_ == 0 || failure_ != 0; });
+  return backlog_bytes_ == 0;
+}
+
+std::size_t ShardWriter::backlog_bytes() {
+  const std::lock_guard lock(mutex_);
+  return backlog_bytes_;
+}
+
+int ShardWriter::failure() {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+std::string ShardWriter::compress(const Frame& frame) {
+  const std::string cbor = encode_frame(frame);
+  std::string packed(ZSTD_compressBound(cbor.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress2(zstd_.get(), packed.data(), packed.size(), cbor.data(), cbor.size());
+  if (ZSTD_isError(size) != 0) throw Error(ZSTD_getErrorName(size));
+  packed.resize(size);
+  return packed;
+}
+
+void ShardWriter::write_queue() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    changed_.wait(lock, [this] { return stopping_ || !queue_.empty(); });
+    if (queue_.empty()) return;
+    const Frame frame = std::move(queue_.front());
+    queue_.pop_front();
+    lock.unlock();
+    const std::string packed = compress(frame);
+    for (std::string_view rest = packed;;) {
+      rest = os::write_all(file_.get(), rest);
+      const int cause = errno;
+      lock.lock();
+      failure_ = rest.empty() ? 0 : cause;
+      if (rest.empty()) break;
+      changed_.notify_all();
+      changed_.wait_for(lock, std::chrono::seconds(1),
+                        [this] { return stopping_ || failure_ == 0; });
+      if (stopping_) return;
+      lock.unlock();
+    }
+    backlog_bytes_ -= weight_of(frame);
+    if (backlog_bytes_ == 0) changed_.notify_all();
+  }
+}
+
+}  // namespace jobmeter

@@ -1,0 +1,125 @@
+// The machine's CPUs, from /proc/stat, /proc/loadavg and cpufreq.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "sensors/cpu_times.hpp"
+#include "sensors/rows.hpp"
+#include "sensors/sensor.hpp"
+
+namespace jobmeter::sensors {
+namespace {
+
+// Linux shows CPU time in hundredths of a second on every platform that jobmeter supports.
+constexpr double kTickS = 0.01;
+
+constexpr Metric kMetrics[] = {
+    {"cpu.user_s", Metric::counter, "s", kTickS, "time in user code, guests included"},
+    {"cpu.nice_s", Metric::counter, "s", kTickS, "the same at a lowered priority"},
+    {"cpu.system_s", Metric::counter, "s", kTickS, "time in the kernel"},
+    {"cpu.idle_s", Metric::counter, "s", kTickS, "idle time"},
+    {"cpu.iowait_s", Metric::counter, "s", kTickS, "idle time while a task waited for I/O"},
+    {"cpu.irq_s", Metric::counter, "s", kTickS, "time in interrupt handlers"},
+    {"cpu.softirq_s", Metric::counter, "s", kTickS, "time in soft interrupt handlers"},
+    {"cpu.steal_s", Metric::counter, "s", kTickS, "time that the hypervisor gave to others"},
+    {"cpu.guest_s", Metric::counter, "s", kTickS, "the part of user time that ran guests"},
+    {"cpu.guest_nice_s", Metric::counter, "s", kTickS, "the part of nice time that ran guests"},
+    {"cpu.busy_s", Metric::counter, "s", kTickS, "user, nice, system, irq and softirq together"},
+    {"cpu.context_switches", Metric::counter, "", 1, "context switches"},
+    {"cpu.interrupts", Metric::counter, "", 1, "interrupts"},
+    {"cpu.soft_interrupts", Metric::counter, "", 1, "soft interrupts"},
+    {"cpu.load_1m", Metric::gauge, "", 0.01, "load average over 1 minute (each second)"},
+    {"cpu.load_5m", Metric::gauge, "", 0.01, "load average over 5 minutes (each second)"},
+    {"cpu.load_15m", Metric::gauge, "", 0.01, "load average over 15 minutes (each second)"},
+    {"cpu.frequency_hz", Metric::gauge, "Hz", 1e3, "clock of each cpufreq policy (each second)"},
+};
+constexpr auto kPerCpu = std::span(kMetrics).first(CpuTimes::kFields + 1);
+constexpr auto kEvents = std::span(kMetrics).subspan(kPerCpu.size(), 3);
+constexpr auto kLoads = std::span(kMetrics).subspan(kPerCpu.size() + kEvents.size(), 3);
+constexpr const Metric& kFrequency = std::span(kMetrics).back();
+
+class Cpu final : public Sensor {
+ public:
+  explicit Cpu(const Context& context)
+      : table_(context.table),
+        stat_(open_proc_file(context, "stat")),
+        load_(context.proc("loadavg")),
+        events_(declare_all(table_, kEvents)),
+        loads_(declare_all(table_, kLoads)) {
+    const auto policies = context.sys("devices/system/cpu/cpufreq");
+    for (const std::string& name : os::list_directory(policies)) {
+      os::PolledFile file(policies / name / "scaling_cur_freq");
+      if (!name.starts_with("policy") || !first_number(file.read())) continue;
+      const Labels labels = {{"cpu", name.substr(sizeof "policy" - 1)}};
+      clocks_.push_back({std::move(file), table_.declare(kFrequency.series(labels))});
+    }
+  }
+
+  bool read(Tick tick) override {
+    const bool ok = read_stat();
+    if (!tick.thorough) return ok;
+    std::string_view loads = load_.read().value_or("");
+    for (std::size_t i = 0; i < kLoads.size(); ++i) {
+      const auto load = parse_number<double>(take_word(loads));
+      if (load) table_.set(loads_ + i, std::llround(*load * 100));
+    }
+    for (Clock& clock : clocks_) table_.set(clock.series, first_number(clock.file.read()));
+    return ok;
+  }
+
+  std::string detail() const override {
+    return fmt::format("{} CPUs, {}", cpus_.size() - std::min<std::size_t>(cpus_.size(), 1),
+                       clocks_.empty() ? "no cpufreq" : "with their frequency");
+  }
+
+ private:
+  struct Row {
+    std::size_t series;
+    CpuTimes times;
+  };
+  struct Clock {
+    os::PolledFile file;
+    std::size_t series;
+  };
+
+  bool read_stat() {
+    bool found = false;
+    for (std::string_view text = stat_.read().value_or(""); !text.empty();) {
+      std::string_view line = take_line(text);
+      const std::string_view key = take_word(line);
+      if (key.starts_with("cpu")) found |= read_cpu(key.substr(3), line);
+      if (key == "ctxt") table_.set(events_, take_number(line));
+      if (key == "intr") table_.set(events_ + 1, take_number(line));
+      if (key == "softirq") table_.set(events_ + 2, take_number(line));
+    }
+    return found;
+  }
+
+  /// The row of the whole machine has no number.
+  bool read_cpu(std::string_view number, std::string_view line) {
+    Row& row = cpus_.find(number, [&] {
+      const Labels labels = number.empty() ? Labels{} : Labels{{"cpu", std::string(number)}};
+      return Row{declare_all(table_, kPerCpu, labels), {}};
+    });
+    if (!row.times.update(line)) return false;
+    for (std::size_t field = 0; field < CpuTimes::kFields; ++field) {
+      table_.set(row.series + field, row.times.ticks(field));
+    }
+    table_.set(row.series + CpuTimes::kFields, row.times.busy());
+    return true;
+  }
+
+  Table& table_;
+  os::PolledFile stat_;
+  os::PolledFile load_;
+  std::size_t events_;
+  std::size_t loads_;
+  Rows<Row> cpus_;
+  std::vector<Clock> clocks_;
+};
+
+}  // namespace
+
+extern const SensorType kCpu{"cpu", kMetrics, open_as<Cpu>, {"cpu.busy_s", "cpu.load_1m"}};
+
+}  // namespace jobmeter::sensors

@@ -1,0 +1,41 @@
+// The processes on this host that make up the job: one tree for each client that is not inside
+// another's. The recorder says when clients come and go; sensors read.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "sensors/process_tree.hpp"
+
+namespace jobmeter::sensors {
+
+class Job {
+ public:
+  struct Tree {
+    ProcessTree processes;
+    bool ending = false;  ///< it is read once more
+  };
+
+  /// Whether this process or an ancestor of it is the root of a tree.
+  bool covers(int pid) const;
+
+  /// Starts a tree under the caller's number for it. Trees that are inside the new one end.
+  void add(std::int64_t id, const ProcessTree::Root& root);
+
+  /// `usage` is the root's last account, if it gave one. An unknown id is ignored.
+  void end(std::int64_t id, const std::optional<os::Usage>& usage);
+
+  /// Forgets the trees that have ended. Call it after they have been read.
+  void prune();
+
+  std::map<std::int64_t, Tree>& trees() { return trees_; }
+
+  /// The latest reading of the whole job's memory.
+  std::optional<std::int64_t> memory_bytes;
+
+ private:
+  std::map<std::int64_t, Tree> trees_;
+};
+
+}  // namespace jobmeter::sensors

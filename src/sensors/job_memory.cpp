@@ -1,0 +1,89 @@
+#include "sensors/job_memory.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "os/text.hpp"
+
+namespace jobmeter::sensors {
+namespace {
+
+using Member = ProcessTree::Member;
+
+std::int64_t estimate(const JobMemory::Members& members) {
+  std::int64_t sum = 0;
+  std::int64_t largest = 0;
+  for (Member* member : members) {
+    Footprint& memory = member->memory;
+    if (!memory.correction) {
+      // What a fork has may all be its parent's, as far as the parent has that much.
+      const auto parent = std::ranges::find(members, member->stat.parent, &Member::pid);
+      const std::int64_t inherited =
+          parent != members.end() ? (*parent)->memory.anonymous : memory.anonymous;
+      memory.correction =
+          member->stat.forked_without_exec ? -std::min(memory.anonymous, inherited) : 0;
+    }
+    sum += std::clamp<std::int64_t>(memory.anonymous + *memory.correction, 0, memory.resident);
+    largest = std::max(largest, memory.resident);
+  }
+  return std::max(sum, largest);
+}
+
+void measure(const JobMemory::Members& members) {
+  std::vector<std::optional<std::int64_t>> shares_kib;
+  for (const Member* member : members) {
+    shares_kib.push_back(
+        number_after(os::read_text(os::process_directory(member->pid) / "smaps_rollup"), "Pss:"));
+  }
+  // If a process let go of shared pages meanwhile, those read after it took over its share of them.
+  for (Member* member : members) {
+    std::string_view pages = member->memory_file.read().value_or("");
+    take_word(pages);
+    const std::int64_t resident = take_number(pages).value_or(0) * os::page_bytes();
+    if (std::abs(resident - member->memory.resident) > member->memory.resident / 16 + (1 << 20))
+      return;
+  }
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    Footprint& memory = members[i]->memory;
+    if (shares_kib[i]) memory.correction = *shares_kib[i] * 1024 - memory.anonymous;
+  }
+}
+
+}  // namespace
+
+std::int64_t JobMemory::update(const Members& members, std::int64_t time_ns) {
+  credit_ns_ = std::min(credit_ns_ + (time_ns - time_ns_) / 1000, kMostCredit);
+  time_ns_ = time_ns;
+  if (members.size() == 1) {
+    Footprint& memory = members[0]->memory;
+    memory.correction = memory.resident - memory.anonymous;
+    return memory.resident;
+  }
+  if (is_worth_measuring(members, estimate(members))) {
+    const std::int64_t start = os::thread_cpu_ns();
+    measure(members);
+    credit_ns_ -= os::thread_cpu_ns() - start;
+  }
+  return estimate(members);
+}
+
+bool JobMemory::is_worth_measuring(const Members& members, std::int64_t estimate) {
+  std::int64_t resident = 0;
+  std::int64_t faults = 0;  // a copy on write changes no resident size
+  for (const Member* member : members) {
+    resident += member->memory.resident;
+    faults += member->stat.minor_faults;
+  }
+  const std::int64_t noticeable = estimate / 32;
+  const bool steady = std::abs(resident - std::exchange(resident_, resident)) <= noticeable;
+  const bool changed = std::abs(resident - measured_resident_) > noticeable ||
+                       std::abs(faults - measured_faults_) * os::page_bytes() > noticeable;
+  // The sum of resident sizes is the most that the truth can be.
+  if (credit_ns_ <= 0 || !steady || !changed || resident - estimate <= noticeable) return false;
+  measured_resident_ = resident;
+  measured_faults_ = faults;
+  return true;
+}
+
+}  // namespace jobmeter::sensors

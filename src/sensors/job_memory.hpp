@@ -1,0 +1,34 @@
+// A job's memory, with pages that its processes share counted once.
+//
+// Only the proportional set size tells that exactly, and reading it stalls the process while the
+// kernel walks its pages. So it is read rarely. In between, a process's share moves with its
+// anonymous memory, which nothing but a fork can share; every guess here errs on the low side.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "os/libc/clock.hpp"
+#include "sensors/process_tree.hpp"
+
+namespace jobmeter::sensors {
+
+class JobMemory {
+ public:
+  using Members = std::vector<ProcessTree::Member*>;
+
+  std::int64_t update(const Members& members, std::int64_t time_ns);
+
+ private:
+  bool is_worth_measuring(const Members& members, std::int64_t estimate);
+
+  /// Time that may be spent on measuring. It grows by 0.1 % of the time that passes.
+  static constexpr std::int64_t kMostCredit = 20 * kMillisecond;
+  std::int64_t credit_ns_ = kMostCredit;
+  std::int64_t time_ns_ = 0;
+  std::int64_t resident_ = 0;
+  std::int64_t measured_resident_ = 0;
+  std::int64_t measured_faults_ = 0;
+};
+
+}  // namespace jobmeter::sensors

@@ -1,0 +1,177 @@
+// The job itself: its trees of processes, their memory, and their control groups.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <utility>
+
+#include "os/text.hpp"
+#include "sensors/cgroup.hpp"
+#include "sensors/job.hpp"
+#include "sensors/job_memory.hpp"
+#include "sensors/sensor.hpp"
+
+namespace jobmeter::sensors {
+namespace {
+
+// The counters come first, in the order of ProcessTree::Counter.
+constexpr Metric kMetrics[] = {
+    {"process.cpu_user_s", Metric::counter, "s", 1e-9, "CPU time in user code"},
+    {"process.cpu_system_s", Metric::counter, "s", 1e-9, "CPU time in the kernel"},
+    {"process.minor_faults", Metric::counter, "", 1, "page faults served from memory"},
+    {"process.major_faults", Metric::counter, "", 1, "page faults that waited for a disk"},
+    {"process.read_bytes", Metric::counter, "bytes", 1, "bytes from read calls, cached or not"},
+    {"process.written_bytes", Metric::counter, "bytes", 1, "bytes given to write calls"},
+    {"process.storage_read_bytes", Metric::counter, "bytes", 1, "bytes fetched from storage"},
+    {"process.storage_written_bytes", Metric::counter, "bytes", 1, "bytes bound for storage"},
+    {"process.run_queue_wait_s", Metric::counter, "s", 1e-9, "time that threads waited for a CPU"},
+    {"process.processes", Metric::gauge, "", 1, "living processes"},
+    {"process.threads", Metric::gauge, "", 1, "their threads"},
+    {"process.blocked", Metric::gauge, "", 1, "processes whose main thread waits for I/O"},
+    {"process.largest_peak_bytes", Metric::gauge, "bytes", 1,
+     "the kernel's peak for the largest process (at the end)"},
+    {"process.allowed_cpus", Metric::gauge, "", 1,
+     "the most CPUs that any process may use (each second)"},
+    {"cgroup.cpu_limit", Metric::gauge, "", 1e-3, "the CPU quota, in CPUs (each second)"},
+    {"cgroup.periods", Metric::counter, "", 1, "periods of that quota (each second)"},
+    {"cgroup.throttled_periods", Metric::counter, "", 1,
+     "periods in which it ran out (each second)"},
+    {"cgroup.throttled_s", Metric::counter, "s", 1e-9,
+     "time held back by it, summed over CPUs (each second)"},
+    {"cgroup.memory_limit_bytes", Metric::gauge, "bytes", 1, "the memory limit (each second)"},
+    {"cgroup.memory_bytes", Metric::gauge, "bytes", 1,
+     "what counts against it, page cache included (each second)"},
+    {"cgroup.oom_kills", Metric::counter, "", 1,
+     "processes killed for lack of memory (each second)"},
+    {"process.memory_bytes", Metric::gauge, "bytes", 1,
+     "the whole job's memory on this host, shared pages counted once"},
+};
+constexpr auto kPerTree = std::span(kMetrics).first(std::size(kMetrics) - 1);
+
+enum Index : std::size_t {
+  processes = ProcessTree::kCounters,
+  threads,
+  blocked,
+  largest_peak,
+  allowed_cpus,
+  cpu_limit,
+  periods,
+  throttled_periods,
+  throttled,
+  memory_limit,
+  memory_charged,
+  oom_kills
+};
+
+class Process final : public Sensor {
+ public:
+  explicit Process(const Context& context)
+      : table_(context.table),
+        job_(context.job),
+        cgroup_root_(context.sys("fs/cgroup")),
+        memory_series_(table_.declare(std::span(kMetrics).back().series())) {
+    os::PolledFile children(fmt::format("/proc/{0}/task/{0}/children", getpid()));
+    if (!children.read()) {
+      throw unreadable(children.path(), "It needs /proc, and a kernel with CONFIG_PROC_CHILDREN.");
+    }
+  }
+
+  bool read(Tick tick) override {
+    // The last field is the newest process id on the machine.
+    const std::string_view load = trim(load_.read().value_or(""));
+    const auto newest = parse_number(load.substr(load.rfind(' ') + 1));
+    const bool forked = std::exchange(newest_pid_, newest) != newest || tick.thorough;
+
+    JobMemory::Members everyone;
+    for (auto& [id, tree] : job_.trees()) {
+      auto watch = watches_.find(id);
+      // A new tree has just been read, and this first row is what its counters start from.
+      const bool is_new = watch == watches_.end();
+      if (is_new) watch = watches_.emplace(id, start_watch(tree.processes.root().pid)).first;
+      if (!is_new) tree.processes.update(forked);
+      const JobMemory::Members members = tree.processes.job_members();
+      set_tree(watch->second.series, tree.processes, members);
+      if (tick.thorough || is_new || tree.ending)
+        set_limits(watch->second, tree.processes, members);
+      if (tree.ending) watches_.erase(watch);
+      everyone.insert(everyone.end(), members.begin(), members.end());
+    }
+    // A tree that is taken over by another is in both for one reading.
+    std::ranges::stable_sort(everyone, {}, &ProcessTree::Member::pid);
+    everyone.erase(std::ranges::unique(everyone, {}, &ProcessTree::Member::pid).begin(),
+                   everyone.end());
+    job_.memory_bytes =
+        everyone.empty() ? std::nullopt : std::optional(memory_.update(everyone, tick.time_ns));
+    table_.set(memory_series_, job_.memory_bytes);
+    return true;
+  }
+
+  std::string detail() const override { return "the job's processes and their cgroup"; }
+
+ private:
+  struct Watch {
+    std::size_t series;
+    Cgroup cgroup;
+  };
+
+  Watch start_watch(int pid) {
+    return {
+        declare_all(table_, kPerTree, {{"pid", std::to_string(pid)}}),
+        Cgroup(os::read_text(os::process_directory(pid) / "cgroup").value_or(""), cgroup_root_)};
+  }
+
+  void set_tree(std::size_t series, const ProcessTree& tree, const JobMemory::Members& members) {
+    for (std::size_t c = 0; c < ProcessTree::kCounters; ++c) {
+      const bool known = c == ProcessTree::waiting_ns
+                             ? tree.has_waiting()
+                             : c < ProcessTree::read_bytes || tree.has_io();
+      if (known) table_.set(series + c, tree.totals()[c]);
+    }
+    table_.set(series + largest_peak, tree.largest_peak_bytes());
+    if (members.empty()) return;
+    std::int64_t thread_count = 0;
+    std::int64_t blocked_count = 0;
+    for (const ProcessTree::Member* member : members) {
+      thread_count += member->stat.threads;
+      blocked_count += member->stat.state == 'D' ? 1 : 0;
+    }
+    table_.set(series + processes, std::ssize(members));
+    table_.set(series + threads, thread_count);
+    table_.set(series + blocked, blocked_count);
+  }
+
+  void set_limits(Watch& watch, const ProcessTree& tree, const JobMemory::Members& members) {
+    std::optional<int> most;
+    for (const ProcessTree::Member* member : members)
+      most = std::max(most, os::allowed_cpus(member->pid));
+    table_.set(watch.series + allowed_cpus, most ? most : os::allowed_cpus(tree.root().pid));
+    if (const auto limit = watch.cgroup.cpu_limit())
+      table_.set(watch.series + cpu_limit, std::llround(*limit * 1e3));
+    table_.set(watch.series + memory_limit, watch.cgroup.memory_limit_bytes());
+    const Cgroup::Reading reading = watch.cgroup.read();
+    table_.set(watch.series + periods, reading.periods);
+    table_.set(watch.series + throttled_periods, reading.throttled_periods);
+    table_.set(watch.series + throttled, reading.throttled_ns);
+    table_.set(watch.series + memory_charged, reading.memory_bytes);
+    table_.set(watch.series + oom_kills, reading.oom_kills);
+  }
+
+  Table& table_;
+  Job& job_;
+  std::filesystem::path cgroup_root_;
+  std::size_t memory_series_;
+  os::PolledFile load_{"/proc/loadavg"};
+  std::optional<std::int64_t> newest_pid_;
+  std::map<std::int64_t, Watch> watches_;
+  JobMemory memory_;
+};
+
+}  // namespace
+
+extern const SensorType kProcess{
+    "process",
+    kMetrics,
+    open_as<Process>,
+    {"process.allowed_cpus", "cgroup.cpu_limit", "cgroup.memory_limit_bytes"}};
+
+}  // namespace jobmeter::sensors

@@ -1,0 +1,168 @@
+#include "sensors/process_tree.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "os/children.hpp"
+#include "os/text.hpp"
+
+namespace jobmeter::sensors {
+
+ProcessTree::Member::Member(int id)
+    : pid(id),
+      stat_file(os::process_directory(id) / "stat"),
+      memory_file(os::process_directory(id) / "statm"),
+      io_file(os::process_directory(id) / "io") {}
+
+ProcessTree::ProcessTree(const Root& root) : root_(root) {
+  if (root.is_wrapper && !root.command_runs) outsiders_ = os::children_of(root.pid, root.pid);
+  outsiders_.insert(outsiders_.end(), {root.own_child, getpid()});
+  members_.emplace_back(root.pid);
+  update(true);
+  baseline_ = sum(root.usage);
+  totals_ = {};
+  if (!root.is_wrapper || members_.empty()) return;
+  for (const auto& [counter, exact] :
+       {std::pair(user_ns, root.usage.user_ns), std::pair(system_ns, root.usage.system_ns)}) {
+    inherited_[counter] = members_.front().counters[counter] - exact;
+    totals_[counter] = std::exchange(baseline_[counter], 0);
+  }
+}
+
+void ProcessTree::update(bool look_for_children) {
+  // Files of each thread are read less often in a job that has very many.
+  std::int64_t thread_count = 0;
+  for (const Member& member : members_) thread_count += std::ssize(member.threads);
+  constexpr std::int64_t kThreadsPerUpdate = 64;
+  const bool visit_threads =
+      final_usage_ || updates_++ % (thread_count / kThreadsPerUpdate + 1) == 0;
+  children_pending_ |= look_for_children;
+
+  // A parent is read before its child, so a child that is reaped meanwhile is missed for one
+  // sample, and never counted twice.
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    read(members_[i]);
+    if (members_[i].gone || !visit_threads) continue;
+    read_threads(members_[i], children_pending_);
+    if (children_pending_) adopt_children(i);
+  }
+  if (visit_threads) children_pending_ = false;
+  remove_gone();
+
+  const Counters now = sum(final_usage_);
+  for (std::size_t c = 0; c < kCounters; ++c)
+    totals_[c] = std::max(totals_[c], now[c] - baseline_[c]);
+}
+
+std::optional<std::int64_t> ProcessTree::largest_peak_bytes() const {
+  // A peak from before the tree was watched is not this job's.
+  if (!final_usage_ ||
+      (!root_.is_wrapper && final_usage_->largest_peak_bytes <= root_.usage.largest_peak_bytes)) {
+    return std::nullopt;
+  }
+  return final_usage_->largest_peak_bytes;
+}
+
+std::vector<ProcessTree::Member*> ProcessTree::job_members() {
+  std::vector<Member*> members;
+  for (Member& member : members_) {
+    if (!root_.is_wrapper || member.pid != root_.pid) members.push_back(&member);
+  }
+  return members;
+}
+
+void ProcessTree::read(Member& member) {
+  const auto stat = os::parse_process_stat(member.stat_file.read());
+  member.gone = !stat || (member.seen && stat->start_ticks != member.stat.start_ticks);
+  if (member.gone) return;
+  if (member.stat.forked_without_exec && !stat->forked_without_exec)
+    member.memory.correction.reset();
+  member.stat = *stat;
+  member.seen = true;
+
+  const bool is_wrapper = root_.is_wrapper && member.pid == root_.pid;
+  const std::int64_t own = is_wrapper ? 0 : 1;
+  Counters& counters = member.counters;
+  counters[user_ns] = own * stat->user_ns + stat->reaped_user_ns;
+  counters[system_ns] = own * stat->system_ns + stat->reaped_system_ns;
+  counters[minor_faults] = own * stat->minor_faults + stat->reaped_minor_faults;
+  counters[major_faults] = own * stat->major_faults + stat->reaped_major_faults;
+
+  // This file is closed to us in a set-uid process and in a zombie; its last values then stand.
+  if (const auto io = member.io_file.read()) {
+    has_io_ = true;
+    counters[read_bytes] = number_after(io, "rchar:").value_or(0);
+    counters[written_bytes] = number_after(io, "wchar:").value_or(0);
+    counters[storage_read_bytes] = number_after(io, "read_bytes:").value_or(0);
+    counters[storage_written_bytes] = number_after(io, "write_bytes:").value_or(0);
+  }
+  if (is_wrapper) return;
+
+  std::string_view pages = member.memory_file.read().value_or("");
+  take_word(pages);
+  member.memory.resident = take_number(pages).value_or(0) * os::page_bytes();
+  member.memory.anonymous =
+      member.memory.resident - take_number(pages).value_or(0) * os::page_bytes();
+}
+
+void ProcessTree::read_threads(Member& member, bool list_again) {
+  if (member.stat.threads == 1) {
+    member.threads.try_emplace(member.pid, Member::Thread{{member.pid, member.pid}});
+  } else if (list_again) {
+    for (const int tid : os::threads_of(member.pid)) {
+      member.threads.try_emplace(tid, Member::Thread{{member.pid, tid}});
+    }
+  }
+  if (root_.is_wrapper && member.pid == root_.pid) return;
+  for (auto entry = member.threads.begin(); entry != member.threads.end();) {
+    Member::Thread& thread = entry->second;
+    const auto reading = thread.times.read();
+    if (reading) {
+      has_waiting_ = true;
+      unreaped_[waiting_ns] += std::max<std::int64_t>(reading->waiting_ns - thread.waiting_ns, 0);
+      thread.waiting_ns = reading->waiting_ns;
+    }
+    entry = reading || entry->first == member.pid ? std::next(entry) : member.threads.erase(entry);
+  }
+}
+
+void ProcessTree::adopt_children(std::size_t index) {
+  const Member& parent = members_[index];
+  std::vector<int> children;
+  for (const auto& [tid, thread] : parent.threads) {
+    std::ranges::copy(os::children_of(parent.pid, tid), std::back_inserter(children));
+  }
+  for (const int child : children) {
+    if (std::ranges::count(outsiders_, child) > 0) continue;
+    if (std::ranges::find(members_, child, &Member::pid) == members_.end())
+      members_.emplace_back(child);
+  }
+}
+
+void ProcessTree::remove_gone() {
+  for (const Member& member : members_) {
+    if (!member.gone) continue;
+    const auto parent = std::ranges::find(members_, member.stat.parent, &Member::pid);
+    if (parent != members_.end() && !parent->stat.ignores_children) continue;
+    for (std::size_t c = 0; c < kCounters; ++c) unreaped_[c] += member.counters[c];
+  }
+  std::erase_if(members_, [](const Member& member) { return member.gone; });
+}
+
+ProcessTree::Counters ProcessTree::sum(const std::optional<os::Usage>& exact) const {
+  Counters total = unreaped_;
+  for (const Member& member : members_) {
+    Counters counters = member.counters;
+    if (exact && member.pid == root_.pid) {
+      counters[user_ns] = exact->user_ns;
+      counters[system_ns] = exact->system_ns;
+    }
+    for (std::size_t c = 0; c < kCounters; ++c) total[c] += counters[c];
+  }
+  for (std::size_t c = 0; c < kCounters && !exact; ++c) total[c] -= inherited_[c];
+  return total;
+}
+
+}  // namespace jobmeter::sensors
