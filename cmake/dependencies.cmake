@@ -1,0 +1,49 @@
+# Each library is the system's. The small ones, which clusters often lack, fall back on a pinned
+# release; FETCHCONTENT_SOURCE_DIR_<NAME> names an unpacked copy on a machine with no network.
+include(FetchContent)
+if(POLICY CMP0135)
+  cmake_policy(SET CMP0135 NEW)
+endif()
+
+function(jobmeter_fetch_headers name target url sha256)
+  # With no CMake project to add, nothing of the library's is built or installed.
+  FetchContent_Declare(${name} URL ${url} URL_HASH SHA256=${sha256} SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(${name})
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE "${${name}_SOURCE_DIR}/include")
+endfunction()
+
+find_package(Threads REQUIRED)
+
+find_package(fmt 8 QUIET)
+if(NOT fmt_FOUND)
+  jobmeter_fetch_headers(fmt fmt::fmt
+    https://github.com/fmtlib/fmt/archive/refs/tags/10.2.1.tar.gz
+    1250e4cc58bf06ee631567523f48848dc4596133e163f02615c97f78bab6c811)
+  target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+endif()
+
+find_package(nlohmann_json 3.10 QUIET)
+if(NOT nlohmann_json_FOUND)
+  jobmeter_fetch_headers(nlohmann_json nlohmann_json::nlohmann_json
+    https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
+    d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
+endif()
+
+find_package(tomlplusplus 3 QUIET)
+if(NOT tomlplusplus_FOUND)
+  jobmeter_fetch_headers(tomlplusplus tomlplusplus::tomlplusplus
+    https://github.com/marzer/tomlplusplus/archive/refs/tags/v3.4.0.tar.gz
+    8517f65938a4faae9ccf8ebb36631a38c1cadfb5efa85d9a72e15b9e97d25155)
+endif()
+
+# Not every distribution ships zstd's CMake package.
+find_path(JOBMETER_ZSTD_INCLUDE_DIR zstd.h)
+find_library(JOBMETER_ZSTD_LIBRARY zstd)
+if(NOT JOBMETER_ZSTD_INCLUDE_DIR OR NOT JOBMETER_ZSTD_LIBRARY)
+  message(FATAL_ERROR "zstd was not found. Install libzstd-dev or libzstd-devel, "
+                      "or add the prefix that has it to CMAKE_PREFIX_PATH.")
+endif()
+add_library(jobmeter_zstd INTERFACE IMPORTED)
+target_include_directories(jobmeter_zstd INTERFACE "${JOBMETER_ZSTD_INCLUDE_DIR}")
+target_link_libraries(jobmeter_zstd INTERFACE "${JOBMETER_ZSTD_LIBRARY}")

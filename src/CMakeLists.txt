@@ -1,0 +1,39 @@
+# Each folder is one target, and links only to those below it.
+function(jobmeter_module name folder)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+  add_library(jobmeter_${name} STATIC ${sources})
+  target_include_directories(jobmeter_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(jobmeter_${name} PUBLIC ${ARGN})
+endfunction()
+
+jobmeter_module(os_libc os/libc Threads::Threads)
+jobmeter_module(protocol protocol jobmeter_os_libc)
+jobmeter_module(os os jobmeter_os_libc fmt::fmt)
+jobmeter_module(recording recording jobmeter_os nlohmann_json::nlohmann_json jobmeter_zstd)
+jobmeter_module(sensors sensors jobmeter_recording)
+jobmeter_module(analysis analysis jobmeter_recording)
+jobmeter_module(recorder recorder jobmeter_sensors jobmeter_protocol)
+jobmeter_module(report report jobmeter_analysis jobmeter_sensors)
+target_compile_definitions(jobmeter_recorder PUBLIC JOBMETER_VERSION="${PROJECT_VERSION}")
+
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(jobmeter_program ${sources})
+target_link_libraries(jobmeter_program PRIVATE jobmeter_recorder jobmeter_report tomlplusplus::tomlplusplus)
+set_target_properties(jobmeter_program PROPERTIES
+  OUTPUT_NAME jobmeter EXPORT_NAME program INSTALL_RPATH_USE_LINK_PATH ON)
+
+# The only code inside a job. It needs libc alone, and is never unloaded, since threads keep
+# pointers into it.
+file(GLOB sources CONFIGURE_DEPENDS annotate/*.cpp)
+add_library(jobmeter SHARED ${sources})
+add_library(jobmeter::jobmeter ALIAS jobmeter)
+file(RELATIVE_PATH bin_from_lib "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")
+target_compile_definitions(jobmeter PRIVATE JOBMETER_BIN_FROM_LIB="${bin_from_lib}")
+target_include_directories(jobmeter PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+target_link_libraries(jobmeter PRIVATE jobmeter_protocol ${CMAKE_DL_LIBS})
+target_link_options(jobmeter PRIVATE "LINKER:--as-needed,-z,nodelete")
+set_target_properties(jobmeter PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+foreach(target jobmeter jobmeter_protocol jobmeter_os_libc)
+  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics)
+endforeach()

@@ -1,0 +1,58 @@
+// Shares a host's power among the threads that are inside a phase: by their weights, or equally
+// while all of those are 0.
+//
+// It keeps running totals of energy per unit of weight and per head. A thread's energy over any
+// stretch is the difference of two readings, so a mark costs the same however many threads there
+// are.
+#pragma once
+
+#include <cstdint>
+
+#include "analysis/power_feed.hpp"
+
+namespace jobmeter::analysis {
+
+class EnergyShares {
+ public:
+  explicit EnergyShares(PowerFeed feed) : feed_(std::move(feed)) {}
+
+  /// A time before the present one changes nothing.
+  void advance(std::int64_t time_ns) {
+    if (heads_ == 0) now_ns_ = std::max(now_ns_, time_ns);
+    while (now_ns_ < time_ns) {
+      if (level_.until_ns <= now_ns_) level_ = feed_.at(now_ns_);
+      const std::int64_t until_ns = std::min(time_ns, level_.until_ns);
+      (weight_ > 0 ? per_weight_ : per_head_) +=
+          level_.joules_per_ns * static_cast<double>(until_ns - now_ns_) * inverse_;
+      now_ns_ = until_ns;
+    }
+  }
+
+  double reading(std::int64_t weight) const {
+    return static_cast<double>(weight) * per_weight_ + per_head_;
+  }
+
+  void enter(std::int64_t weight) { change(weight, 1); }
+  void leave(std::int64_t weight) { change(-weight, -1); }
+
+  /// Starts the readings from 0 again, which keeps them precise. Every thread must have left.
+  void restart() { per_weight_ = per_head_ = 0; }
+
+ private:
+  void change(std::int64_t weight, std::int64_t heads) {
+    weight_ += weight;
+    heads_ += heads;
+    if (heads_ > 0) inverse_ = 1 / static_cast<double>(weight_ > 0 ? weight_ : heads_);
+  }
+
+  PowerFeed feed_;
+  PowerFeed::Level level_{0, kNever};
+  std::int64_t now_ns_ = kNever;
+  std::int64_t weight_ = 0;
+  std::int64_t heads_ = 0;
+  double inverse_ = 0;
+  double per_weight_ = 0;
+  double per_head_ = 0;
+};
+
+}  // namespace jobmeter::analysis

@@ -1,0 +1,160 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "analysis/phase_tree.hpp"
+#include "analysis/units.hpp"
+#include "analysis/verdict.hpp"
+
+namespace jobmeter::analysis {
+namespace {
+
+using Remarks = std::vector<Summary::Remark>;
+
+/// "" in a run with one host.
+std::string on_hosts(const Summary& summary, const std::vector<std::string>& hosts) {
+  if (summary.run.hosts.size() <= 1) return "";
+  return " on " + (hosts.size() == 1 ? hosts.front() : counted(std::ssize(hosts), "host"));
+}
+
+bool is_launcher(const std::vector<std::string>& command) {
+  constexpr std::string_view kLaunchers[] = {"srun",  "mpirun", "mpiexec", "orterun", "prterun",
+                                             "aprun", "jsrun",  "ssh",     "pdsh"};
+  const std::string program =
+      command.empty() ? "" : std::filesystem::path(command.front()).stem().string();
+  return std::ranges::count(kLaunchers, program) > 0;
+}
+
+void find_in_run(const Summary& summary, Remarks& gaps) {
+  const Summary::Run& run = summary.run;
+  if (!run.complete && !run.running) {
+    gaps.push_back({"incomplete",
+                    "The recording is incomplete: a recorder was killed or could not write, so a "
+                    "stretch is missing.",
+                    ""});
+  }
+  if (summary.losses.unread_bytes > 0 && !run.running) {
+    gaps.push_back({"torn_shard",
+                    fmt::format("{} at the end of a shard cannot be read; all before that is here.",
+                                format_bytes(summary.losses.unread_bytes)),
+                    "If this is a copy, copy it again."});
+  }
+  if (run.missing_ranks > 0) {
+    gaps.push_back({"missing_ranks",
+                    fmt::format("Partial: {} of {} ranks are not in this recording.",
+                                run.missing_ranks, run.missing_ranks + run.rank_count),
+                    "If they wrote to other disks, copy their shards into this directory."});
+  }
+  if (is_launcher(run.command) && run.hosts.size() == 1 &&
+      (run.rank_count <= 1 || run.missing_ranks > 0)) {
+    gaps.push_back({"launcher_only",
+                    fmt::format("Only the launching host was measured: what {} started elsewhere, "
+                                "or through a daemon, is missing.",
+                                std::filesystem::path(run.command.front()).filename().string()),
+                    "Put jobmeter after the launcher, as in: srun jobmeter run -- ./app"});
+  }
+}
+
+std::string why_unmetered(const Summary& summary, const std::string& host) {
+  for (const Summary::Sensor& sensor : summary.sensors) {
+    if (sensor.host != host || sensor.status.name != "rapl") continue;
+    if (sensor.status.status != "ok") return sensor.status.detail;
+    const bool has_package = std::ranges::any_of(summary.energy.domains, [&](const auto& domain) {
+      return domain.host == host && domain.kind == "cpu";
+    });
+    return has_package ? "its counters did not advance"
+                       : "it has no counter for a whole CPU package";
+  }
+  const bool has_model = std::ranges::any_of(
+      summary.energy.domains, [&](const auto& domain) { return domain.host == host; });
+  return has_model ? "the run is too short for the power model" : "no energy sensor was in use";
+}
+
+void find_in_energy(const Summary& summary, Remarks& gaps) {
+  const Summary::Energy& energy = summary.energy;
+  if (!energy.unmetered_hosts.empty()) {
+    gaps.push_back(
+        {"no_energy",
+         fmt::format("Energy was not measured{}: {}.", on_hosts(summary, energy.unmetered_hosts),
+                     why_unmetered(summary, energy.unmetered_hosts.front())),
+         "`jobmeter sensors` gives the fix; --power-model IDLE_W:FULL_W gives an estimate."});
+  }
+  const Summary::Domain* worst = nullptr;
+  std::int64_t count = 0;
+  for (const Summary::Domain& domain : energy.domains) {
+    const bool metered = std::ranges::count(energy.unmetered_hosts, domain.host) == 0;
+    const bool silent = metered && !domain.energy_j &&
+                        (domain.kind == "cpu" || domain.kind == "dram") && !energy.estimated;
+    if (!silent && !(domain.in_total && domain.missing_s > 0)) continue;
+    ++count;
+    if (worst == nullptr || domain.missing_s > worst->missing_s) worst = &domain;
+  }
+  if (worst == nullptr) return;
+  gaps.push_back({"energy_gap",
+                  fmt::format("The energy total is too low: {}{} {}{}.", worst->name,
+                              on_hosts(summary, {worst->host}),
+                              worst->energy_j
+                                  ? "has no usable reading for " + format_duration(worst->missing_s)
+                                  : "never advanced",
+                              count > 1 ? fmt::format(", and {} more have gaps", count - 1) : ""),
+                  ""});
+}
+
+void find_in_sensors(const Summary& summary, Remarks& gaps) {
+  std::map<std::string, std::pair<std::string, std::vector<std::string>>> broken;
+  for (const auto& [host, sensor] : summary.sensors) {
+    // That a machine lacks something is news only where a headline figure depends on it.
+    const bool matters = sensor.status != "absent" || sensor.name == "process";
+    if (sensor.status == "ok" || !matters ||
+        (sensor.name == "rapl" && !summary.energy.unmetered_hosts.empty()))
+      continue;
+    broken[sensor.name].first = sensor.detail;
+    broken[sensor.name].second.push_back(host);
+  }
+  for (const auto& [name, what] : broken) {
+    gaps.push_back({"sensor",
+                    fmt::format("The {} sensor did not work{}: {}.", name,
+                                on_hosts(summary, what.second), what.first),
+                    "`jobmeter sensors` gives the fix."});
+  }
+}
+
+void find_in_losses(const Summary& summary, Remarks& gaps) {
+  const Summary::Losses& losses = summary.losses;
+  const auto add = [&](const char* kind, std::int64_t count, const char* noun,
+                       std::string_view what, const char* action) {
+    if (count > 0)
+      gaps.push_back({kind, fmt::format("{} {}.", counted(count, noun), what), action});
+  };
+  add("dropped_spans", losses.dropped_spans, "span",
+      fmt::format("dropped: they came faster than they could be stored, or passed the limit of {} "
+                  "levels or {} phases",
+                  kDeepestPhase, format_count(kMostPhases)),
+      "Mark coarser phases, and end each one.");
+  add("dropped_values", losses.dropped_values, "value",
+      "of count or gauge dropped: they were not finite, or came too fast", "");
+  add("unmatched_ends", losses.unmatched_ends, "end", "had no begin",
+      "Look for a span that is ended twice.");
+  add("damaged_marks", losses.damaged_marks, "mark",
+      "made no sense: the job wrote over jobmeter's memory",
+      "Look for a wild pointer, as with AddressSanitizer.");
+  add("refused_names", losses.refused_names, "mark",
+      "had a name past the limits, and count as \"(name refused)\"",
+      "Use at most 100,000 names of up to 1,024 bytes, 4 MiB in all.");
+  add("missed_ticks", losses.missed_ticks, "sample", "missed: the recorder was held up", "");
+}
+
+}  // namespace
+
+Remarks find_gaps(const Summary& summary) {
+  Remarks gaps;
+  find_in_run(summary, gaps);
+  find_in_energy(summary, gaps);
+  find_in_sensors(summary, gaps);
+  find_in_losses(summary, gaps);
+  return gaps;
+}
+
+}  // namespace jobmeter::analysis

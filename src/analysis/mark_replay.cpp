@@ -1,0 +1,198 @@
+#include "analysis/mark_replay.hpp"
+
+#include <algorithm>
+#include <list>
+
+namespace jobmeter::analysis {
+namespace {
+
+constexpr std::int64_t kEndOfTime = std::numeric_limits<std::int64_t>::max();
+
+/// One thread's place in a frame.
+struct Cursor {
+  ProcessReplay* process;
+  ProcessReplay::Thread* thread;
+  MarkReader reader;
+  std::vector<std::int64_t> cpu_ns;  ///< at each cut
+  Mark mark;
+  bool has_mark = false;
+  std::int64_t limit_ns = 0;  ///< of this sweep
+};
+
+/// One shard's marks, a frame at a time.
+class Feed {
+ public:
+  Feed(const ShardFacts& facts, MarkTotals& totals, EnergyShares* shares)
+      : facts_(facts),
+        totals_(totals),
+        shares_(shares),
+        reader_(facts.shard->read(ShardReader::Want::all)) {
+    read_frame();
+  }
+
+  bool is_done() const { return cuts_.empty(); }
+  std::int64_t next_cut_ns() const { return cuts_[cut_]; }
+
+  template <typename Visitor>
+  void for_each_thread(Visitor visit) {
+    for (auto& [id, process] : processes_) {
+      for (auto& [serial, thread] : process.threads()) visit(thread);
+    }
+  }
+
+  void collect_cursors(std::int64_t until_ns, std::vector<Cursor*>& out) {
+    const bool to_the_end = cut_ + 1 == cuts_.size() && next_cut_ns() <= until_ns;
+    for (Cursor& cursor : cursors_) {
+      cursor.limit_ns = to_the_end ? kEndOfTime : until_ns;
+      if (cursor.has_mark && cursor.mark.time_ns <= cursor.limit_ns) out.push_back(&cursor);
+    }
+  }
+
+  void pass_cut() {
+    if (cut_ < memory_.size() && memory_[cut_] != kMissing) {
+      for_each_thread([&](ProcessReplay::Thread& thread) {
+        RankPhase* phase = thread.ledger.phase();
+        if (phase != nullptr)
+          phase->peak_memory_bytes = std::max(phase->peak_memory_bytes, Count(memory_[cut_]));
+      });
+    }
+    if (++cut_ < cuts_.size()) return weigh_threads();
+    const std::int64_t end_ns = cuts_.back();
+    read_frame();
+    if (!is_done()) return;
+    for (auto& [id, process] : processes_) process.finish(end_ns);
+  }
+
+ private:
+  ProcessReplay* find_process(std::int64_t id) {
+    const auto client = facts_.clients.find(id);
+    if (client == facts_.clients.end() || client->second.is_wrapper()) return nullptr;
+    return &processes_.try_emplace(id, totals_, client->second.rank_index, shares_).first->second;
+  }
+
+  void read_frame() {
+    cursors_.clear();
+    cuts_.clear();
+    std::erase_if(processes_, [](const auto& entry) { return entry.second.is_finished(); });
+    for (auto& [id, process] : processes_) process.forget_exited_threads();
+    for_each_thread([](ProcessReplay::Thread& thread) { thread.weight = 0; });
+    while (cuts_.size() < 2) {
+      std::optional<Frame> frame = reader_.next();
+      if (!frame) return cuts_.clear();
+      if (const auto* names = std::get_if<Names>(&frame->body)) {
+        if (ProcessReplay* process = find_process(names->client)) process->add_names(names->names);
+      } else if (auto* marks = std::get_if<Marks>(&frame->body)) {
+        marks_ = std::move(*marks);
+        cuts_ = unpack_deltas(marks_.cuts);
+      }
+    }
+    cut_ = 1;
+    memory_ = unpack_deltas(marks_.memory);
+    for (const ThreadMarks& marks : marks_.threads) {
+      ProcessReplay* process = find_process(marks.client);
+      if (process == nullptr) continue;
+      Cursor cursor{process, &process->thread(static_cast<std::uint64_t>(marks.thread)),
+                    MarkReader(marks), unpack_deltas(marks.cpu)};
+      cursor.cpu_ns.resize(cuts_.size(), kMissing);
+      cursor.has_mark = cursor.reader.next(cursor.mark);
+      cursors_.push_back(std::move(cursor));
+    }
+    weigh_threads();
+  }
+
+  /// A weight is millionths of a CPU, so that shards with different intervals can be compared.
+  void weigh_threads() {
+    const auto length_ns =
+        static_cast<double>(std::max<std::int64_t>(cuts_[cut_] - cuts_[cut_ - 1], 1));
+    for (Cursor& cursor : cursors_) {
+      const std::int64_t before = cursor.cpu_ns[cut_ - 1];
+      const std::int64_t after = cursor.cpu_ns[cut_];
+      const double used_ns =
+          before != kMissing && after > before ? static_cast<double>(after - before) : 0;
+      cursor.thread->weight = static_cast<std::int64_t>(std::min(used_ns / length_ns, 1e3) * 1e6);
+      if (after != kMissing) cursor.thread->sampled_cpu_ns = after;
+    }
+  }
+
+  const ShardFacts& facts_;
+  MarkTotals& totals_;
+  EnergyShares* shares_;
+  ShardReader reader_;
+  std::map<std::int64_t, ProcessReplay> processes_;
+  Marks marks_;
+  std::vector<std::int64_t> cuts_;
+  std::vector<std::int64_t> memory_;
+  std::size_t cut_ = 0;
+  std::vector<Cursor> cursors_;
+};
+
+/// Applies the cursors' marks up to their limits, earliest first.
+void sweep(std::vector<Cursor*>& heap) {
+  // A process's exit is on thread 0, and comes after other marks of the same instant.
+  const auto later = [](const Cursor* a, const Cursor* b) {
+    return a->mark.time_ns != b->mark.time_ns ? a->mark.time_ns > b->mark.time_ns
+                                              : a->thread->serial < b->thread->serial;
+  };
+  std::ranges::make_heap(heap, later);
+  while (!heap.empty()) {
+    std::ranges::pop_heap(heap, later);
+    Cursor& cursor = *heap.back();
+    const std::int64_t run_until_ns =
+        std::min(cursor.limit_ns, heap.size() > 1 ? heap.front()->mark.time_ns : kEndOfTime);
+    do {
+      cursor.process->apply(*cursor.thread, cursor.mark);
+      cursor.has_mark = cursor.reader.next(cursor.mark);
+    } while (cursor.has_mark && cursor.mark.time_ns <= run_until_ns);
+    if (cursor.has_mark && cursor.mark.time_ns <= cursor.limit_ns) {
+      std::ranges::push_heap(heap, later);
+    } else {
+      heap.pop_back();
+    }
+  }
+}
+
+void begin_interval(std::list<Feed>& feeds, EnergyShares& shares, std::int64_t time_ns) {
+  for (Feed& feed : feeds)
+    feed.for_each_thread([&](ProcessReplay::Thread& thread) { thread.ledger.pause(time_ns); });
+  shares.restart();
+  for (Feed& feed : feeds)
+    feed.for_each_thread(
+        [](ProcessReplay::Thread& thread) { thread.ledger.resume(thread.weight); });
+}
+
+}  // namespace
+
+void replay_marks(const Host& host, const HostEnergy& energy, MarkTotals& totals) {
+  std::optional<EnergyShares> shares;
+  if (!energy.for_phases.empty()) shares.emplace(PowerFeed(host, energy.for_phases));
+  std::list<Feed> feeds;
+  auto waiting = host.shards.begin();
+  std::vector<Cursor*> heap;
+  for (std::int64_t now_ns = kNever;;) {
+    std::erase_if(feeds, [](const Feed& feed) { return feed.is_done(); });
+    std::int64_t until_ns = kEndOfTime;
+    for (const Feed& feed : feeds) until_ns = std::min(until_ns, feed.next_cut_ns());
+    // A shard is opened only when its time comes, since a host can have very many.
+    if (waiting != host.shards.end() && waiting->shard->start_ns <= until_ns) {
+      bool has_marks = false;
+      for (const auto& [id, client] : waiting->clients) {
+        has_marks |= !client.is_wrapper();
+        if (shares && !client.is_wrapper())
+          totals.tree.measured(client.rank_index).energy_period_s = energy.period_s;
+      }
+      if (has_marks) feeds.emplace_back(*waiting, totals, shares ? &*shares : nullptr);
+      ++waiting;
+      continue;
+    }
+    if (feeds.empty()) return;
+    if (shares) begin_interval(feeds, *shares, now_ns);
+    for (Feed& feed : feeds) feed.collect_cursors(until_ns, heap);
+    sweep(heap);
+    now_ns = until_ns;
+    for (Feed& feed : feeds) {
+      if (feed.next_cut_ns() == until_ns) feed.pass_cut();
+    }
+  }
+}
+
+}  // namespace jobmeter::analysis

@@ -1,0 +1,118 @@
+#include "analysis/phase_tree.hpp"
+
+#include <algorithm>
+
+#include "os/libc/clock.hpp"
+
+namespace jobmeter::analysis {
+namespace {
+
+void list_phases(const RolePhase& parent, const std::string& role, double role_wall_s, Path& path,
+                 std::vector<Summary::Phase>& out) {
+  for (RolePhase* phase : parent.children) {
+    path.push_back(*phase->name);
+    Summary::Phase& row = out.emplace_back(phase->sums);
+    row.role = role;
+    row.path = path;
+    if (const Figure share = ratio(phase->coverage_s, role_wall_s))
+      row.share = std::min(*share, 1.0);
+    if (Distribution& durations = phase->durations_ns; durations.count() > 0) {
+      row.mean_s = durations.mean() / kSecond;
+      row.stddev_s = durations.standard_deviation() / kSecond;
+      row.min_s = durations.min() / kSecond;
+      row.p50_s = durations.percentile(50) / kSecond;
+      row.p95_s = durations.percentile(95) / kSecond;
+      row.p99_s = durations.percentile(99) / kSecond;
+      row.max_s = durations.max() / kSecond;
+    }
+    list_phases(*phase, role, role_wall_s, path, out);
+    path.pop_back();
+  }
+}
+
+}  // namespace
+
+PhaseTree::PhaseTree(const std::vector<Summary::Rank>& ranks) : measured_(ranks.size()) {
+  for (const Summary::Rank& rank : ranks) {
+    RolePhase*& role = role_roots_[rank.role];
+    if (role == nullptr) role = &role_phases_.emplace_back();
+    phases_.push_back({.shared = role, .rank = phases_.size()});
+  }
+}
+
+const std::string* PhaseTree::intern(const std::string& name) {
+  return &*names_.insert(name).first;
+}
+
+RankPhase* PhaseTree::find_child(RankPhase* parent, const std::string* name) {
+  if (const auto found = children_.find({parent, name}); found != children_.end())
+    return found->second;
+  auto shared = role_children_.find({parent->shared, name});
+  if (shared == role_children_.end()) {
+    if (parent->shared->depth == kDeepestPhase || role_children_.size() == kMostPhases)
+      return nullptr;
+    role_phases_.push_back({.name = name, .depth = parent->shared->depth + 1});
+    parent->shared->children.push_back(&role_phases_.back());
+    shared = role_children_.emplace(Key{parent->shared, name}, &role_phases_.back()).first;
+  }
+  phases_.push_back({.shared = shared->second, .parent = parent, .rank = parent->rank});
+  return children_[{parent, name}] = &phases_.back();
+}
+
+double PhaseTree::sum_up(Summary& summary) {
+  std::vector<double> self_energy_j;
+  for (const RankPhase& phase : phases_) self_energy_j.push_back(phase.energy_j);
+  double attributed_j = 0;
+  for (std::size_t i = phases_.size(); i-- > summary.ranks.size();) {
+    const RankPhase& phase = phases_[i];
+    phase.parent->cpu_ns += phase.cpu_ns;
+    phase.parent->energy_j += phase.energy_j;
+    phase.parent->peak_memory_bytes =
+        std::max(phase.parent->peak_memory_bytes, phase.peak_memory_bytes);
+    add_to_role(phase, self_energy_j[i]);
+    attributed_j += self_energy_j[i];
+    const Measured& measured = measured_[phase.rank];
+    summary.ranks[phase.rank].phases.push_back(
+        {path_of(&phase), phase.count, to_seconds(phase.total_ns), to_seconds(phase.self_ns),
+         measured.cpu ? Figure(phase.cpu_ns / kSecond) : std::nullopt,
+         measured.energy_period_s ? Figure(phase.energy_j) : std::nullopt});
+  }
+  std::map<std::string, double> role_wall_s;
+  for (Summary::Rank& rank : summary.ranks) {
+    std::ranges::reverse(rank.phases);
+    role_wall_s[rank.role] += rank.wall_s;
+  }
+  Path path;
+  for (const auto& [role, root] : role_roots_)
+    list_phases(*root, role, role_wall_s[role], path, summary.phases);
+  return attributed_j;
+}
+
+void PhaseTree::add_to_role(const RankPhase& phase, double self_energy_j) {
+  Summary::Phase& sums = phase.shared->sums;
+  sums.count += phase.count;
+  sums.unfinished += phase.unfinished;
+  sums.total_s += to_seconds(phase.total_ns);
+  sums.self_s += to_seconds(phase.self_ns);
+  sums.unfinished_s += to_seconds(phase.unfinished_ns);
+  sums.peak_memory_bytes = std::max(sums.peak_memory_bytes, phase.peak_memory_bytes);
+  phase.shared->coverage_s += to_seconds(phase.coverage_ns);
+  const Measured& measured = measured_[phase.rank];
+  if (measured.cpu) accumulate(sums.cpu_s, Figure(phase.cpu_ns / kSecond));
+  if (!measured.energy_period_s) return;
+  accumulate(sums.energy_j, Figure(phase.energy_j));
+  accumulate(sums.self_energy_j, Figure(self_energy_j));
+  // With fewer than two readings in a span, its neighbours' power blurs into its own.
+  const double spans = static_cast<double>(phase.count + phase.unfinished);
+  sums.below_resolution |=
+      to_seconds(phase.total_ns + phase.unfinished_ns) < spans * 2 * *measured.energy_period_s;
+}
+
+Path path_of(const RankPhase* phase) {
+  Path path;
+  for (; phase->parent != nullptr; phase = phase->parent) path.push_back(*phase->shared->name);
+  std::ranges::reverse(path);
+  return path;
+}
+
+}  // namespace jobmeter::analysis

@@ -1,0 +1,193 @@
+#include "analysis/process_replay.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace jobmeter::analysis {
+namespace {
+
+void close_coverage(RankPhase& phase, std::int64_t time_ns) {
+  if (--phase.open_spans == 0)
+    phase.coverage_ns += std::max<std::int64_t>(time_ns - phase.open_since_ns, 0);
+}
+
+}  // namespace
+
+inline ProcessReplay::Span* ProcessReplay::Thread::find(std::uint64_t number) {
+  if (!spans.empty() && spans.back().number == number) [[likely]] {
+    return &spans.back();
+  }
+  const auto found = std::ranges::lower_bound(spans, number, {}, &Span::number);
+  return found != spans.end() && found->number == number && found->phase != nullptr ? &*found
+                                                                                    : nullptr;
+}
+
+ProcessReplay::ProcessReplay(MarkTotals& totals, std::size_t rank, EnergyShares* shares)
+    : totals_(totals), rank_(rank), shares_(shares) {
+  add_names({"(name refused)"});
+}
+
+void ProcessReplay::add_names(const std::vector<std::string>& names) {
+  for (const std::string& text : names) names_.push_back({totals_.tree.intern(text)});
+}
+
+ProcessReplay::Thread& ProcessReplay::thread(std::uint64_t serial) {
+  return threads_.try_emplace(serial, serial, shares_).first->second;
+}
+
+void ProcessReplay::apply(Thread& thread, const Mark& mark) {
+  if (finished_) return;
+  const auto number = static_cast<std::uint64_t>(mark.number);
+  switch (mark.kind) {
+    case MarkKind::begin_step:
+      totals_.summary.ranks[rank_].last_step = mark.number;
+      [[fallthrough]];
+    case MarkKind::begin:
+      begin(thread, mark, &thread, thread.nest.empty() ? 0 : thread.nest.back());
+      return thread.nest.push_back(thread.last_span);
+    case MarkKind::begin_under:
+      return begin(thread, mark, find_thread(thread, mark.thread), number);
+    case MarkKind::end: return end(&thread, thread.last_span - mark.operand, mark.time_ns);
+    case MarkKind::end_elsewhere:
+      return end(find_thread(thread, mark.thread), number, mark.time_ns);
+    case MarkKind::cpu:
+      totals_.tree.measured(rank_).cpu = true;
+      return thread.ledger.book_cpu(mark.number, mark.time_ns);
+    case MarkKind::count:
+    case MarkKind::gauge: return add_value(mark);
+    case MarkKind::renumber: thread.last_span = number; return;
+    case MarkKind::thread_exit:
+      thread.exited = true;
+      return thread.ledger.move_to(nullptr, mark.time_ns);
+    case MarkKind::process_exit: return finish(mark.time_ns);
+  }
+}
+
+inline ProcessReplay::Name& ProcessReplay::name(std::uint64_t id) {
+  if (id != 0 && id < names_.size()) [[likely]] {
+    return names_[id];
+  }
+  ++totals_.summary.losses.refused_names;
+  return names_[0];
+}
+
+inline ProcessReplay::Thread* ProcessReplay::find_thread(Thread& likely, std::uint64_t serial) {
+  if (serial == likely.serial) return &likely;
+  const auto found = threads_.find(serial);
+  return found != threads_.end() ? &found->second : nullptr;
+}
+
+inline void ProcessReplay::begin(Thread& thread, const Mark& mark, Thread* parent_thread,
+                                 std::uint64_t parent_number) {
+  Span* parent =
+      parent_thread != nullptr && parent_number != 0 ? parent_thread->find(parent_number) : nullptr;
+  RankPhase* above = parent != nullptr ? parent->phase : totals_.tree.root(rank_);
+  RankPhase* phase = parent != nullptr && parent->past_limit
+                         ? nullptr
+                         : totals_.tree.child(above, name(mark.operand).text);
+  Span span{.number = ++thread.last_span,
+            .phase = phase,
+            .begin_ns = mark.time_ns,
+            .alone_since_ns = mark.time_ns};
+  if (phase == nullptr) [[unlikely]] {
+    ++totals_.summary.losses.dropped_spans;
+    span.phase = above;
+    span.past_limit = true;
+  } else {
+    if (phase->open_spans++ == 0) phase->open_since_ns = mark.time_ns;
+    if (parent != nullptr) {
+      if (parent->open_children++ == 0) parent->self_ns += mark.time_ns - parent->alone_since_ns;
+      span.parent_thread = parent_thread->serial;
+      span.parent_number = parent_number;
+    }
+  }
+  thread.spans.push_back(span);
+  thread.ledger.move_to(span.phase, mark.time_ns);
+}
+
+inline void ProcessReplay::end(Thread* owner, std::uint64_t number, std::int64_t time_ns) {
+  Span* span = owner != nullptr ? owner->find(number) : nullptr;
+  if (span == nullptr) [[unlikely]] {
+    ++totals_.summary.losses.unmatched_ends;
+    return;
+  }
+  if (!span->past_limit) {
+    RankPhase& phase = *span->phase;
+    const std::int64_t duration_ns = std::max<std::int64_t>(time_ns - span->begin_ns, 0);
+    if (span->open_children == 0) span->self_ns += time_ns - span->alone_since_ns;
+    ++phase.count;
+    phase.total_ns += duration_ns;
+    phase.self_ns += std::clamp<std::int64_t>(span->self_ns, 0, duration_ns);
+    phase.shared->durations_ns.add(static_cast<double>(duration_ns));
+    close_coverage(phase, time_ns);
+  }
+  const std::uint64_t parent_thread = span->parent_thread;
+  const std::uint64_t parent_number = span->parent_number;
+
+  // Spans that outlive the one they began in stay open, but later ones do not go inside them.
+  std::vector<std::uint64_t>& nest = owner->nest;
+  if (!nest.empty() && nest.back() == number) [[likely]] {
+    nest.pop_back();
+  } else if (const auto at = std::ranges::lower_bound(nest, number);
+             at != nest.end() && *at == number) {
+    nest.erase(at, nest.end());
+  }
+  std::vector<Span>& spans = owner->spans;
+  span->phase = nullptr;
+  for (++owner->ended_spans; !spans.empty() && spans.back().phase == nullptr; --owner->ended_spans)
+    spans.pop_back();
+  if (owner->ended_spans > spans.size() / 2) [[unlikely]] {
+    owner->ended_spans -=
+        std::erase_if(spans, [](const Span& other) { return other.phase == nullptr; });
+  }
+  owner->ledger.move_to(spans.empty() || owner->exited ? nullptr : spans.back().phase, time_ns);
+
+  Thread* above = parent_number != 0 ? find_thread(*owner, parent_thread) : nullptr;
+  Span* parent = above != nullptr ? above->find(parent_number) : nullptr;
+  if (parent != nullptr && --parent->open_children == 0) parent->alone_since_ns = time_ns;
+}
+
+void ProcessReplay::add_value(const Mark& mark) {
+  if (!std::isfinite(mark.value)) {
+    ++totals_.summary.losses.dropped_values;
+    return;
+  }
+  Name& named = name(mark.operand);
+  if (mark.kind == MarkKind::count) {
+    if (named.work == nullptr) named.work = &totals_.work[*named.text];
+    *named.work += mark.value;
+  } else {
+    if (named.gauge == nullptr) named.gauge = &totals_.gauges[{rank_, *named.text}];
+    named.gauge->add(mark.time_ns, mark.value);
+  }
+}
+
+void ProcessReplay::finish(std::int64_t time_ns) {
+  if (std::exchange(finished_, true)) return;
+  const Span* innermost = nullptr;
+  for (auto& [serial, thread] : threads_) {
+    // A thread that is killed takes no last reading of its own.
+    if (thread.sampled_cpu_ns) thread.ledger.book_cpu(*thread.sampled_cpu_ns, time_ns);
+    thread.ledger.move_to(nullptr, time_ns);
+    for (const Span& span : thread.spans) {
+      if (span.phase == nullptr || span.past_limit) continue;
+      ++span.phase->unfinished;
+      span.phase->unfinished_ns += std::max<std::int64_t>(time_ns - span.begin_ns, 0);
+      close_coverage(*span.phase, time_ns);
+      if (innermost == nullptr || span.begin_ns >= innermost->begin_ns) innermost = &span;
+    }
+  }
+  if (innermost != nullptr) totals_.summary.ranks[rank_].open_phase = path_of(innermost->phase);
+  for (const Name& named : names_) {
+    if (named.gauge != nullptr) named.gauge->stop(time_ns);
+  }
+}
+
+void ProcessReplay::forget_exited_threads() {
+  std::erase_if(threads_, [](const auto& entry) {
+    return entry.second.exited && entry.second.spans.empty();
+  });
+}
+
+}  // namespace jobmeter::analysis

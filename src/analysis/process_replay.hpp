@@ -1,0 +1,93 @@
+// Replays one process's marks: matches ends to begins, and places each span in the phase tree.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/phase_tree.hpp"
+#include "analysis/thread_ledger.hpp"
+#include "analysis/track.hpp"
+#include "recording/marks.hpp"
+
+namespace jobmeter::analysis {
+
+/// What all processes' marks add up to.
+struct MarkTotals {
+  explicit MarkTotals(Summary& target) : summary(target), tree(target.ranks) {}
+
+  Summary& summary;  ///< for its ranks and its losses
+  PhaseTree tree;
+  std::map<std::string, double> work;
+  std::map<std::pair<std::size_t, std::string>, GaugeStats> gauges;  ///< by rank and name
+};
+
+class ProcessReplay {
+ public:
+  struct Span {
+    std::uint64_t number = 0;
+    RankPhase* phase = nullptr;  ///< null once it has ended
+    bool past_limit = false;     ///< it has no phase of its own, and counts as part of its parent's
+    std::int64_t begin_ns = 0;
+    std::int64_t self_ns = 0;
+    std::int64_t alone_since_ns = 0;
+    std::int64_t open_children = 0;
+    std::uint64_t parent_thread = 0;
+    std::uint64_t parent_number = 0;
+  };
+
+  struct Thread {
+    Thread(std::uint64_t id, EnergyShares* shares) : serial(id), ledger(shares) {}
+
+    Span* find(std::uint64_t number);
+
+    std::uint64_t serial;
+    ThreadLedger ledger;
+    std::vector<Span> spans;  ///< by number; the last is open
+    std::size_t ended_spans = 0;
+    std::vector<std::uint64_t> nest;  ///< the open spans that a plain begin goes inside
+    std::uint64_t last_span = 0;
+    std::int64_t weight = 0;  ///< its use of a CPU in this sampling interval
+    Count sampled_cpu_ns;
+    bool exited = false;
+  };
+
+  ProcessReplay(MarkTotals& totals, std::size_t rank, EnergyShares* shares);
+
+  void add_names(const std::vector<std::string>& names);
+  Thread& thread(std::uint64_t serial);
+  std::map<std::uint64_t, Thread>& threads() { return threads_; }
+
+  /// Marks must come in order of time, over all threads of the host.
+  void apply(Thread& thread, const Mark& mark);
+
+  /// The process has ended, or its shard has. Open spans are unfinished.
+  void finish(std::int64_t time_ns);
+  bool is_finished() const { return finished_; }
+
+  /// Call it when nothing refers to a thread any more.
+  void forget_exited_threads();
+
+ private:
+  struct Name {
+    const std::string* text;
+    double* work = nullptr;
+    GaugeStats* gauge = nullptr;
+  };
+
+  Name& name(std::uint64_t id);
+  Thread* find_thread(Thread& likely, std::uint64_t serial);
+  void begin(Thread& thread, const Mark& mark, Thread* parent_thread, std::uint64_t parent_number);
+  void end(Thread* owner, std::uint64_t number, std::int64_t time_ns);
+  void add_value(const Mark& mark);
+
+  MarkTotals& totals_;
+  std::size_t rank_;
+  EnergyShares* shares_;
+  std::vector<Name> names_;
+  std::map<std::uint64_t, Thread> threads_;
+  bool finished_ = false;
+};
+
+}  // namespace jobmeter::analysis

@@ -1,0 +1,27 @@
+// The job's totals of CPU, memory and I/O, and the signs of what held it back.
+#pragma once
+
+#include <vector>
+
+#include "analysis/host.hpp"
+
+namespace jobmeter::analysis {
+
+/// Shares are of the wall time unless they say otherwise, and are those of the worst host.
+struct Symptoms {
+  Figure cpu_s;
+  Figure cpu_limit;
+  Figure throttled_share;  ///< of the quota's periods
+  Figure steal_share;      ///< of the CPUs' busy and stolen time
+  Figure memory_stall_share;
+  Figure io_stall_share;
+  Figure blocked_processes;  ///< the mean number
+  Figure major_faults;
+  Figure oom_kills;
+  Figure most_threads;
+};
+
+/// Fills in the summary's process, network, overhead and the job's share of the CPU.
+Symptoms sum_resources(const std::vector<Host>& hosts, Summary& summary);
+
+}  // namespace jobmeter::analysis

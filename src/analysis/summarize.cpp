@@ -1,0 +1,102 @@
+#include "analysis/summarize.hpp"
+
+#include <algorithm>
+
+#include "analysis/mark_replay.hpp"
+#include "analysis/outcome.hpp"
+#include "analysis/verdict.hpp"
+
+namespace jobmeter {
+namespace {
+
+using namespace analysis;
+
+std::vector<Host> read_hosts(const Recording& recording) {
+  std::vector<Host> hosts;
+  for (auto first = recording.shards.begin(); first != recording.shards.end();) {
+    const auto last = std::find_if(first, recording.shards.end(), [&](const Shard& shard) {
+      return shard.header.host != first->header.host ||
+             shard.header.boot_id != first->header.boot_id;
+    });
+    hosts.emplace_back(std::span(first, last));
+    first = last;
+  }
+  return hosts;
+}
+
+void add_host(const Host& host, Summary& summary) {
+  summary.machines.push_back({host.name, host.shards.front().shard->header.machine});
+  for (const auto& [key, metric] : host.metrics) summary.metrics.push_back(metric);
+  std::map<std::string, SensorStatus> sensors;
+  for (const ShardFacts& shard : host.shards) {
+    for (const SensorStatus& sensor : shard.sensors) {
+      if (SensorStatus& best = sensors[sensor.name]; best.status != "ok") best = sensor;
+    }
+    summary.losses.dropped_spans += shard.accounts.dropped_spans;
+    summary.losses.dropped_values += shard.accounts.dropped_values;
+    summary.losses.damaged_marks += shard.accounts.damaged_marks;
+    summary.losses.missed_ticks += shard.accounts.missed_ticks;
+    summary.losses.unread_bytes += static_cast<std::int64_t>(shard.unread_bytes);
+  }
+  for (const auto& [name, sensor] : sensors) summary.sensors.push_back({host.name, sensor});
+}
+
+void add_energy(const Host& host, const HostEnergy& own, Summary::Energy& energy) {
+  energy.domains.insert(energy.domains.end(), own.domains.begin(), own.domains.end());
+  accumulate(energy.total_j, own.total_j);
+  accumulate(energy.mean_w, own.mean_w);
+  energy.estimated |= own.estimated;
+  if (!own.total_j) energy.unmetered_hosts.push_back(host.name);
+}
+
+void add_values(MarkTotals& totals, Summary& summary) {
+  for (const auto& [name, total] : totals.work) {
+    // Work done on an unmetered host would seem to have been free.
+    const Figure energy_j =
+        summary.energy.unmetered_hosts.empty() ? summary.energy.total_j : std::nullopt;
+    summary.work.push_back({name, total, ratio(total, summary.run.wall_s), ratio(energy_j, total)});
+  }
+  for (auto& [key, gauge] : totals.gauges) {
+    const Summary::Rank& rank = summary.ranks[key.first];
+    Summary::Metric metric{
+        .host = rank.host, .name = key.second, .labels = {{"role", rank.role}}, .from_job = true};
+    if (rank.rank) metric.labels["rank"] = std::to_string(*rank.rank);
+    if (rank.attempt > 0) metric.labels["attempt"] = std::to_string(rank.attempt);
+    gauge.fill(metric);
+    summary.metrics.push_back(std::move(metric));
+  }
+}
+
+}  // namespace
+
+Summary summarize(const Recording& recording, const Tariff& tariff) {
+  Summary summary;
+  std::vector<Host> hosts = read_hosts(recording);
+  describe_run(hosts, summary);
+  summary.run.complete &= recording.headless.empty();
+  summary.losses.unread_bytes = static_cast<std::int64_t>(recording.headless_bytes);
+
+  MarkTotals totals(summary);
+  for (const Host& host : hosts) {
+    const HostEnergy energy = account_energy(host);
+    add_host(host, summary);
+    add_energy(host, energy, summary.energy);
+    replay_marks(host, energy, totals);
+  }
+  const double attributed_j = totals.tree.sum_up(summary);
+  if (Summary::Energy& energy = summary.energy; energy.total_j) {
+    energy.unattributed_j = std::max(*energy.total_j - attributed_j, 0.0);
+    const double kwh = *energy.total_j / 3.6e6;
+    if (tariff.grams_co2_per_kwh) energy.carbon_kg = kwh * *tariff.grams_co2_per_kwh / 1000;
+    if (tariff.price_per_kwh) energy.cost = kwh * *tariff.price_per_kwh;
+  }
+  add_values(totals, summary);
+
+  const Symptoms symptoms = sum_resources(hosts, summary);
+  summary.verdict = judge(summary, symptoms);
+  summary.findings = find_findings(summary, symptoms);
+  summary.gaps = find_gaps(summary);
+  return summary;
+}
+
+}  // namespace jobmeter

@@ -1,0 +1,194 @@
+// Everything that is derived from a recording. Every output renders this, and computes nothing.
+// docs/report.schema.json defines each field. An empty optional is "not measured".
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "recording/model.hpp"
+
+namespace jobmeter {
+
+using Figure = std::optional<double>;
+using Count = std::optional<std::int64_t>;
+using Path = std::vector<std::string>;
+
+struct Summary {
+  struct Run {
+    std::vector<std::string> command;
+    Count exit_code;
+    Count signal;
+    bool timed_out = false;
+    Figure started_at_s;
+    Figure wall_s;
+    bool complete = false;
+    bool running = false;
+    std::vector<std::string> hosts;
+    std::int64_t rank_count = 0;
+    std::int64_t missing_ranks = 0;
+  };
+
+  struct Process {
+    Figure cpu_user_s;
+    Figure cpu_system_s;
+    Figure mean_cpus;
+    Figure available_cpus;
+    Figure run_queue_wait_s;
+    Count peak_memory_bytes;
+    Count available_memory_bytes;
+    Count storage_read_bytes;
+    Count storage_written_bytes;
+  };
+
+  /// Of the whole hosts.
+  struct Network {
+    Count received_bytes;
+    Count sent_bytes;
+    Count loopback_bytes;
+  };
+
+  struct Domain {
+    std::string host;
+    std::string name;
+    std::string kind;
+    std::string origin;
+    Figure energy_j;
+    Figure mean_w;
+    Figure peak_w;
+    bool in_total = false;
+    double missing_s = 0;
+  };
+
+  struct Energy {
+    Figure total_j;
+    Figure mean_w;
+    Figure unattributed_j;
+    bool estimated = false;
+    std::vector<std::string> unmetered_hosts;
+    Figure job_cpu_share;
+    Figure carbon_kg;
+    Figure cost;
+    std::vector<Domain> domains;
+  };
+
+  struct Phase {
+    std::string role;
+    Path path;
+    std::int64_t count = 0;
+    std::int64_t unfinished = 0;
+    double total_s = 0;
+    double self_s = 0;
+    double unfinished_s = 0;
+    Figure share;
+    Figure mean_s, stddev_s, min_s, p50_s, p95_s, p99_s, max_s;
+    Figure cpu_s;
+    Count peak_memory_bytes;
+    Figure energy_j;
+    Figure self_energy_j;
+    bool below_resolution = false;
+  };
+
+  struct RankPhase {
+    Path path;
+    std::int64_t count = 0;
+    double total_s = 0;
+    double self_s = 0;
+    Figure cpu_s;
+    Figure energy_j;
+  };
+
+  struct Rank {
+    std::string role;
+    Count rank;
+    std::int64_t attempt = 0;
+    std::string host;
+    Count exit_code;
+    Count signal;
+    double wall_s = 0;
+    Path open_phase;  ///< where it was when it ended, or is now
+    Count last_step;
+    std::vector<RankPhase> phases;
+  };
+
+  struct Work {
+    std::string name;
+    double total = 0;
+    Figure per_s;
+    Figure energy_per_unit_j;
+  };
+
+  struct Metric {
+    std::string host;
+    std::string name;
+    Labels labels;
+    std::string unit;
+    bool from_job = false;  ///< a gauge() of the job's, and no sensor's
+    std::int64_t count = 0;
+    Figure min, mean, p95, max;
+    Figure last;   ///< a gauge's last value; a counter's last reading
+    Figure total;  ///< what a counter counted
+  };
+
+  struct Sensor {
+    std::string host;
+    SensorStatus status;
+  };
+
+  struct Host {
+    std::string name;
+    Machine machine;
+  };
+
+  struct Losses {
+    std::int64_t dropped_spans = 0;
+    std::int64_t dropped_values = 0;
+    std::int64_t unmatched_ends = 0;
+    std::int64_t damaged_marks = 0;
+    std::int64_t refused_names = 0;
+    std::int64_t missed_ticks = 0;
+    std::int64_t unread_bytes = 0;
+  };
+
+  struct Overhead {
+    Figure cpu_s;
+    Count peak_memory_bytes;
+  };
+
+  /// A verdict, a finding or a gap. Each kind is from a closed list.
+  struct Remark {
+    std::string kind;
+    std::string message;
+    std::string action;
+  };
+
+  Run run;
+  Remark verdict;
+  Process process;
+  Network network;
+  Energy energy;
+  std::vector<Phase> phases;  ///< each parent before its children
+  std::vector<Rank> ranks;
+  std::vector<Work> work;
+  std::vector<Metric> metrics;
+  std::vector<Sensor> sensors;
+  std::vector<Host> machines;
+  std::vector<Remark> findings;  ///< the weightiest first
+  std::vector<Remark> gaps;
+  Losses losses;
+  Overhead overhead;
+};
+
+/// Adds to a sum that stays empty until something has been measured.
+template <typename T, typename U>
+void accumulate(std::optional<T>& sum, const std::optional<U>& value) {
+  if (value) sum = sum.value_or(0) + static_cast<T>(*value);
+}
+
+/// Empty unless both are there and the divisor is positive.
+inline Figure ratio(Figure value, Figure divisor) {
+  return value && divisor && *divisor > 0 ? Figure(*value / *divisor) : std::nullopt;
+}
+
+}  // namespace jobmeter

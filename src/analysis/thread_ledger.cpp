@@ -1,0 +1,43 @@
+#include "analysis/thread_ledger.hpp"
+
+#include <algorithm>
+
+#include "os/libc/clock.hpp"
+
+namespace jobmeter::analysis {
+
+void ThreadLedger::book_cpu(std::int64_t cpu_ns, std::int64_t time_ns) {
+  move_to(phase_, time_ns);
+  auto left = static_cast<double>(cpu_ns_ ? std::max<std::int64_t>(cpu_ns - *cpu_ns_, 0) : 0);
+  cpu_ns_ = std::max(cpu_ns_, Count(cpu_ns));
+  // A mark takes a reading once 100 us have passed, so all stays but the last are brief. If the
+  // last is long, that is where the thread slept, if anywhere.
+  constexpr std::int64_t kLongStay = 200 * kMicrosecond;
+  std::optional<Stay> long_stay;
+  if (!stays_.empty() && stays_.back().ns > kLongStay) {
+    long_stay = stays_.back();
+    stays_.pop_back();
+  }
+  double brief_ns = 0;
+  for (const Stay& stay : stays_) brief_ns += static_cast<double>(stay.ns);
+  const double busy = brief_ns > 0 ? std::min(left / brief_ns, 1.0) : 0;
+  for (const Stay& stay : stays_) {
+    if (stay.phase != nullptr) stay.phase->cpu_ns += busy * static_cast<double>(stay.ns);
+  }
+  left -= busy * brief_ns;
+  if (long_stay && long_stay->phase != nullptr)
+    long_stay->phase->cpu_ns += std::min(left, static_cast<double>(long_stay->ns));
+  stays_.clear();
+}
+
+void ThreadLedger::pause(std::int64_t time_ns) {
+  if (shares_ != nullptr) book_energy(nullptr, time_ns);
+}
+
+void ThreadLedger::resume(std::int64_t weight) {
+  weight_ = weight;
+  energy_reading_ = 0;
+  if (shares_ != nullptr && phase_ != nullptr) shares_->enter(weight_);
+}
+
+}  // namespace jobmeter::analysis

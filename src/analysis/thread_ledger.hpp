@@ -1,0 +1,60 @@
+// Books one thread's CPU time and energy to whichever phase it is in.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "analysis/energy_shares.hpp"
+#include "analysis/phase_tree.hpp"
+
+namespace jobmeter::analysis {
+
+class ThreadLedger {
+ public:
+  /// `shares` is null if the host has no energy.
+  explicit ThreadLedger(EnergyShares* shares) : shares_(shares) {}
+
+  RankPhase* phase() const { return phase_; }
+
+  /// From now on the thread is in `phase`, or in none.
+  void move_to(RankPhase* phase, std::int64_t time_ns) {
+    if (time_ns > since_ns_) {
+      if (cpu_ns_) stays_.push_back({phase_, time_ns - since_ns_});
+      since_ns_ = time_ns;
+    }
+    if (shares_ != nullptr) book_energy(phase, time_ns);
+    phase_ = phase;
+  }
+
+  /// Shares the CPU time since the last reading among the phases that the thread has been in.
+  void book_cpu(std::int64_t cpu_ns, std::int64_t time_ns);
+
+  // A new sampling interval: all threads pause, the shares restart, and all threads resume.
+  void pause(std::int64_t time_ns);
+  void resume(std::int64_t weight);
+
+ private:
+  struct Stay {
+    RankPhase* phase;
+    std::int64_t ns;
+  };
+
+  void book_energy(const RankPhase* next, std::int64_t time_ns) {
+    shares_->advance(time_ns);
+    const double reading = shares_->reading(weight_);
+    if (phase_ != nullptr) phase_->energy_j += reading - energy_reading_;
+    energy_reading_ = reading;
+    if (phase_ == nullptr && next != nullptr) shares_->enter(weight_);
+    if (phase_ != nullptr && next == nullptr) shares_->leave(weight_);
+  }
+
+  EnergyShares* shares_;
+  RankPhase* phase_ = nullptr;
+  std::int64_t since_ns_ = kNever;
+  std::int64_t weight_ = 0;
+  double energy_reading_ = 0;
+  Count cpu_ns_;
+  std::vector<Stay> stays_;
+};
+
+}  // namespace jobmeter::analysis

@@ -1,0 +1,104 @@
+#include "analysis/track.hpp"
+
+#include <utility>
+
+#include "os/libc/clock.hpp"
+
+namespace jobmeter::analysis {
+
+std::optional<CounterSteps::Step> CounterSteps::add(std::size_t shard, std::int64_t time_ns,
+                                                    std::int64_t value, bool bridge) {
+  const bool same_shard = shard_ == shard;
+  const bool continues = same_shard || (bridge && shard_ && value > 0);
+  shard_ = shard;
+  const std::int64_t from_ns = std::exchange(time_ns_, time_ns);
+  const std::int64_t before = std::exchange(value_, value);
+  if (!continues || time_ns <= std::max(from_ns, covered_until_ns_)) return std::nullopt;
+  if (value < before) {
+    breaks_ += same_shard ? 1 : 0;
+    return std::nullopt;
+  }
+  Step step{
+      std::max(from_ns, covered_until_ns_), time_ns,
+      static_cast<double>(static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(before))};
+  step.amount *=
+      static_cast<double>(time_ns - step.from_ns) / static_cast<double>(time_ns - from_ns);
+  covered_until_ns_ = time_ns;
+  return step;
+}
+
+void GaugeStats::add(std::int64_t time_ns, double value) {
+  stop(time_ns);
+  values_.add(value);
+  value_ = value;
+  holding_ = true;
+}
+
+void GaugeStats::stop(std::int64_t time_ns) {
+  if (holding_ && time_ns > time_ns_) {
+    area_ += value_ * static_cast<double>(time_ns - time_ns_);
+    held_ns_ += static_cast<double>(time_ns - time_ns_);
+  }
+  time_ns_ = std::max(time_ns_, time_ns);
+  holding_ = false;
+}
+
+void GaugeStats::fill(Summary::Metric& metric) {
+  metric.count = values_.count();
+  if (metric.count == 0) return;
+  metric.min = values_.min();
+  metric.mean =
+      std::clamp(held_ns_ > 0 ? area_ / held_ns_ : values_.mean(), values_.min(), values_.max());
+  metric.p95 = values_.percentile(95);
+  metric.max = values_.max();
+  metric.last = value_;
+}
+
+void Track::add(std::size_t shard, std::int64_t time_ns, std::int64_t value) {
+  const double scaled = static_cast<double>(value) * series_.scale;
+  if (series_.counter) {
+    last_reading_ = scaled;
+    // The job's counters start with the job, and so go on across a recorder's death.
+    const bool bridge = shard != shard_ && series_.name.starts_with("process.");
+    if (const auto step = steps_.add(shard, time_ns, value, bridge)) add_step(*step);
+  } else if (time_ns > values_.last_time_ns()) {
+    if (shard != shard_) values_.stop(values_.last_time_ns());
+    values_.add(time_ns, scaled);
+  }
+  shard_ = shard;
+}
+
+void Track::add_step(const CounterSteps::Step& step) {
+  total_ += step.amount;
+  covered_ns_ += step.to_ns - step.from_ns;
+  ++step_count_;
+  pending_amount_ += step.amount;
+  pending_ns_ += step.to_ns - step.from_ns;
+  if (pending_ns_ < shortest_rate_ns_) return;
+  values_.add(step.to_ns, std::exchange(pending_amount_, 0) * series_.scale /
+                              to_seconds(std::exchange(pending_ns_, 0)));
+}
+
+double Track::period_s() const {
+  return to_seconds(covered_ns_ / std::max<std::int64_t>(step_count_, 1));
+}
+
+Summary::Metric Track::metric(const std::string& host) {
+  Summary::Metric metric{
+      .host = host, .name = series_.name, .labels = series_.labels, .unit = series_.unit};
+  values_.fill(metric);
+  if (!series_.counter) return metric;
+  metric.unit = series_.unit == "J" ? "W" : (series_.unit.empty() ? "1" : series_.unit) + "/s";
+  metric.last = last_reading_;
+  if (covered_ns_ == 0) return metric;
+  metric.total = total_ * series_.scale;
+  const double mean = *metric.total / to_seconds(covered_ns_);
+  metric.count = std::max<std::int64_t>(metric.count, 1);
+  metric.mean = mean;
+  metric.min = std::min(metric.min.value_or(mean), mean);
+  metric.p95 = metric.p95.value_or(mean);
+  metric.max = std::max(metric.max.value_or(mean), mean);
+  return metric;
+}
+
+}  // namespace jobmeter::analysis

@@ -1,0 +1,98 @@
+#include "analysis/verdict.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "analysis/units.hpp"
+
+namespace jobmeter::analysis {
+namespace {
+
+using Remark = Summary::Remark;
+
+std::optional<Remark> judge_memory(const Summary& summary, const Symptoms& symptoms) {
+  const char* action = "Give it more memory, or make its batches or its number of workers smaller.";
+  const bool failed = summary.run.signal == SIGKILL || summary.run.exit_code.value_or(0) != 0;
+  if (failed && symptoms.oom_kills > 0) {
+    return Remark{
+        "out_of_memory",
+        fmt::format("Out of memory: the kernel killed a process in its cgroup, which allows {}.",
+                    format_bytes(summary.process.available_memory_bytes.value_or(0))),
+        action};
+  }
+  if (symptoms.memory_stall_share > 0.1 && ratio(symptoms.major_faults, summary.run.wall_s) > 50) {
+    return Remark{
+        "short_of_memory",
+        fmt::format(
+            "Short of memory: {} page faults went to disk, and tasks stalled {} of the time.",
+            format_si(symptoms.major_faults.value_or(0), ""),
+            format_percent(symptoms.memory_stall_share.value_or(0))),
+        action};
+  }
+  return std::nullopt;
+}
+
+std::optional<Remark> judge_io(const Summary& summary, const Symptoms& symptoms, double wall_s) {
+  const std::int64_t bytes = summary.process.storage_read_bytes.value_or(0) +
+                             summary.process.storage_written_bytes.value_or(0);
+  // The machine's stalls are the job's only if the job does I/O.
+  const double stalled =
+      static_cast<double>(bytes) / wall_s > 1e5 ? symptoms.io_stall_share.value_or(0) : 0;
+  const double share =
+      std::min(std::max(stalled, wall_s >= 1 ? symptoms.blocked_processes.value_or(0) : 0), 1.0);
+  if (share < 0.25) return std::nullopt;
+  return Remark{
+      "io_bound",
+      fmt::format("Waiting on I/O: stalled about {} of the time, and moved {} to and from storage.",
+                  format_percent(share), format_bytes(bytes)),
+      "Use faster or local storage, larger requests, or overlap the I/O with computing."};
+}
+
+}  // namespace
+
+Remark judge(const Summary& summary, const Symptoms& symptoms) {
+  const double wall_s = summary.run.wall_s.value_or(0);
+  if (auto memory = judge_memory(summary, symptoms)) return *memory;
+  if (!summary.process.mean_cpus)
+    return {"unknown", "No verdict: the job's CPU time was not recorded.", ""};
+  if (wall_s < 0.05) return {"unknown", "No verdict: the run is too short to judge.", ""};
+  const double used = *summary.process.mean_cpus;
+  const double available = summary.process.available_cpus.value_or(used);
+  const std::string use =
+      fmt::format("{:.2f} of {:g} CPU{} busy", used, available, available == 1 ? "" : "s");
+
+  if (symptoms.throttled_share > 0.2 && used > symptoms.cpu_limit.value_or(0) / 2) {
+    return {"throttled",
+            fmt::format("Throttled: its cgroup's quota of {:g} CPUs ran out in {} of all periods.",
+                        symptoms.cpu_limit.value_or(0),
+                        format_percent(symptoms.throttled_share.value_or(0))),
+            "Raise the CPU limit, or run no more threads than it allows."};
+  }
+  if (used >= 0.8 * available) return {"cpu_bound", fmt::format("CPU-bound: it kept {}.", use), ""};
+  if (const double waiting = summary.process.run_queue_wait_s.value_or(0) / wall_s;
+      waiting > 0.25 && waiting > used / 3) {
+    return {"cpu_contention",
+            fmt::format("Waiting for a CPU: it kept {}, and its threads queued for {}.", use,
+                        format_duration(waiting * wall_s)),
+            "See what else runs on this host, and whether its threads are bound to the same CPUs."};
+  }
+  if (auto io = judge_io(summary, symptoms, wall_s);
+      io && used < 0.8 * std::max<double>(static_cast<double>(summary.run.rank_count), 1))
+    return *io;
+  if (used >= 0.8 && used < 1.1) {
+    return {"serial", fmt::format("CPU-bound on one core: it kept {}.", use),
+            "More threads or processes could use the idle CPUs."};
+  }
+  if (used >= 0.8) {
+    return {"partly_parallel", fmt::format("Partly parallel: it kept {}.", use),
+            "More threads, or less waiting between them, could use the idle CPUs."};
+  }
+  return {
+      "waiting",
+      fmt::format("{} waiting: it kept {}, and otherwise slept or waited for a peer or a device.",
+                  used < 0.5 ? "Mostly" : "Partly", use),
+      summary.phases.empty() ? "Mark phases to see where it waits." : ""};
+}
+
+}  // namespace jobmeter::analysis

@@ -1,0 +1,17 @@
+// What the figures mean. docs/reports.md lists each kind of remark with its rule.
+#pragma once
+
+#include <vector>
+
+#include "analysis/resources.hpp"
+
+namespace jobmeter::analysis {
+
+Summary::Remark judge(const Summary& summary, const Symptoms& symptoms);
+
+std::vector<Summary::Remark> find_findings(const Summary& summary, const Symptoms& symptoms);
+
+/// What could not be measured, and why.
+std::vector<Summary::Remark> find_gaps(const Summary& summary);
+
+}  // namespace jobmeter::analysis

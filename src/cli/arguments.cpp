@@ -1,0 +1,144 @@
+#include "cli/arguments.hpp"
+
+#include <fmt/core.h>
+#include <getopt.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+
+#include "cli/config.hpp"
+#include "cli/values.hpp"
+#include "report/terminal.hpp"
+
+namespace jobmeter::cli {
+namespace {
+
+constexpr Option kConfig{"config", 0, "FILE", "read options from a TOML file"};
+constexpr Option kHelp{"help", 'h', nullptr, "show this help", false};
+
+std::vector<Option> options_of(const Command& command) {
+  std::vector<Option> options = command.options;
+  options.insert(options.end(), {kConfig, kHelp});
+  return options;
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      diagonal = std::exchange(
+          row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c != b[j - 1] ? 1 : 0)}));
+    }
+  }
+  return row.back();
+}
+
+[[noreturn]] void refuse_option(const Command& command, std::string_view word) {
+  std::vector<std::string> known;
+  for (const Option& option : options_of(command))
+    known.push_back(fmt::format("--{}", option.name));
+  const std::string name(word.substr(0, word.find('=')));
+
+  throw UsageError(
+      fmt::format("unknown option {}{}", name,
+                  suggest(name, known, fmt::format("; see `jobmeter {} --help`", command.name))));
+}
+
+}  // namespace
+
+Arguments::Arguments(const Command& command, int argc, char** argv) {
+  read_command_line(command, argc, argv);
+  if (flag("help")) return;
+  read_environment(command);
+  if (const auto file = text("config")) given_.merge(read_config(*file, command));
+}
+
+bool Arguments::flag(const std::string& name) const {
+  return value(name, parse_boolean).value_or(false);
+}
+
+std::optional<std::string> Arguments::text(const std::string& name) const {
+  return value(name, [](std::string_view text) {
+    if (text.empty()) throw Error("the value is empty; give one, or leave the option out");
+    return std::string(text);
+  });
+}
+
+void Arguments::read_command_line(const Command& command, int argc, char** argv) {
+  constexpr int kLongOnly = 256;
+  const std::vector<Option> options = options_of(command);
+  // With "+" or "-", getopt leaves the words in their order.
+  std::string letters = command.wraps_command ? "+:" : "-:";
+  std::vector<option> table;
+  for (const Option& known : options) {
+    if (known.letter != 0)
+      letters += fmt::format("{}{}", known.letter, known.value != nullptr ? ":" : "");
+    table.push_back({known.name, known.value != nullptr ? required_argument : optional_argument,
+                     nullptr, kLongOnly + static_cast<int>(table.size())});
+  }
+  table.push_back({});
+  for (int at = 1, code = 0;
+       (code = getopt_long(argc, argv, letters.c_str(), table.data(), nullptr)) != -1;
+       at = optind) {
+    const std::string_view word = argv[at];
+    const bool is_long = word.starts_with("--");
+    if (code == 1) {
+      operands_.emplace_back(word);
+      continue;
+    }
+    if (code == '?')
+      refuse_option(command,
+                    is_long ? std::string(word) : fmt::format("-{}", static_cast<char>(optopt)));
+    if (code == ':' || (optarg != nullptr && std::string_view(optarg) == "--")) {
+      throw UsageError(
+          fmt::format("{} needs a value; see `jobmeter {} --help`", word, command.name));
+    }
+    const Option& known = code >= kLongOnly ? options[static_cast<std::size_t>(code - kLongOnly)]
+                                            : *std::ranges::find(options, code, &Option::letter);
+    // An abbreviation would stop working as soon as a later version had a similar option.
+    if (is_long && word.substr(2, word.find('=') - 2) != known.name) refuse_option(command, word);
+    given_[known.name] = {
+        optarg != nullptr ? optarg : "true",
+        is_long ? fmt::format("--{}", known.name) : fmt::format("-{}", known.letter)};
+  }
+  operands_.insert(operands_.end(), argv + optind, argv + argc);
+}
+
+void Arguments::read_environment(const Command& command) {
+  for (const Option& option : options_of(command)) {
+    std::string variable = fmt::format("JOBMETER_{}", option.name);
+    for (char& c : variable) c = c == '-' ? '_' : static_cast<char>(std::toupper(c));
+    const char* value = option.setting ? std::getenv(variable.c_str()) : nullptr;
+    if (value != nullptr && *value != '\0') given_.try_emplace(option.name, Given{value, variable});
+  }
+}
+
+std::string suggest(std::string_view word, const std::vector<std::string>& known,
+                    std::string_view otherwise) {
+  const auto distance = [&](const std::string& name) {
+    return word.size() > 3 && name.starts_with(word) ? 0 : edit_distance(word, name);
+  };
+  const auto best = std::ranges::min_element(known, {}, distance);
+  if (best == known.end() || distance(*best) > std::min<std::size_t>(2, word.size() / 3))
+    return std::string(otherwise);
+  return fmt::format("; did you mean {}?", *best);
+}
+
+std::string help_for(const Command& command) {
+  std::string text =
+      fmt::format("Usage: jobmeter {} [OPTIONS]{}{}\n\n{}\n\nOptions:\n", command.name,
+                  command.operands.empty() ? "" : " ", command.operands, command.summary);
+  for (const Option& option : options_of(command)) {
+    const std::string usage = fmt::format(
+        "  {}--{} {}", option.letter != 0 ? fmt::format("-{}, ", option.letter) : "    ",
+        option.name, option.value != nullptr ? option.value : "");
+    text += report::wrap(report::pad(usage, 36), option.help);
+  }
+  return text + fmt::format("\nExamples:\n{}", command.examples);
+}
+
+}  // namespace jobmeter::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "cli/arguments.hpp"
+
+namespace jobmeter::cli {
+
+const Command& run_command();
+const Command& report_command();
+const Command& sensors_command();
+const Command& recorder_command();
+
+const std::vector<const Command*>& commands();
+
+/// Null if there is none.
+const Command* find_command(std::string_view name);
+
+/// One line on stderr, after "jobmeter: ".
+void warn(const char* text);
+
+}  // namespace jobmeter::cli

@@ -1,0 +1,51 @@
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/shared_options.hpp"
+
+namespace jobmeter::cli {
+namespace {
+
+int run(const Arguments& arguments) {
+  const std::vector<std::string>& paths = arguments.operands();
+  if (paths.empty())
+    throw UsageError(
+        "there is no recording to report on; name one, as in: jobmeter report train.jobmeter");
+  std::optional<std::string> file = arguments.text("output");
+  if (file == "-") file.reset();
+  std::optional<Format> format = arguments.value("format", parse_format);
+  if (!format) format = arguments.value("output", format_of_file);
+  const Tariff tariff = read_tariff(arguments);
+  if (file) check_writable(*file);
+
+  report::TextOptions options{file ? report::Style{} : report::style_for(STDOUT_FILENO),
+                              arguments.flag("all")};
+  for (const std::string& path : paths)
+    options.recording += (options.recording.empty() ? "" : " ") + report::shell_word(path);
+  const Summary summary = summarize(open_recording({paths.begin(), paths.end()}), tariff);
+  write_output(file, render(summary, format.value_or(Format::text), options));
+  return 0;
+}
+
+}  // namespace
+
+const Command& report_command() {
+  static const Command command{
+      .name = "report",
+      .operands = "REC...",
+      .summary = "Report on a recording that is finished, still running or cut short.",
+      .examples =
+          "  jobmeter report train.jobmeter --all\n"
+          "  jobmeter report train.jobmeter -o train.json\n"
+          "  jobmeter report train.jobmeter --carbon-intensity 350 --price 0.28\n",
+      .options = joined(
+          {{{"format", 0, "text|json", "default: by the extension of FILE, else text", false},
+            {"output", 'o', "FILE", "write to this file", false},
+            {"all", 0, nullptr, "show every phase, statistic and rank as text", false}},
+           tariff_options()}),
+      .run = run};
+  return command;
+}
+
+}  // namespace jobmeter::cli

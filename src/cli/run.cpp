@@ -1,0 +1,94 @@
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/shared_options.hpp"
+#include "cli/values.hpp"
+#include "recorder/summary_turn.hpp"
+#include "recorder/wrapper.hpp"
+
+namespace jobmeter::cli {
+namespace {
+
+struct Reporting {
+  bool quiet = false;
+  std::optional<std::string> file;
+  Format format = Format::text;
+  Tariff tariff;
+};
+
+Reporting read_reporting(const Arguments& arguments, const recorder::Plan& plan) {
+  Reporting reporting{arguments.flag("quiet"), arguments.text("report"),
+                      arguments.value("report", format_of_file).value_or(Format::text),
+                      read_tariff(arguments)};
+  if (!reporting.file) return reporting;
+  // The recording's own directory does not exist yet.
+  const auto directory = recorder::resolve_output(*reporting.file).parent_path();
+  const auto output = plan.output ? recorder::resolve_output(*plan.output) : "";
+  const bool comes_with_recording = directory == output || directory == output.parent_path();
+  if (!comes_with_recording || std::filesystem::is_directory(directory))
+    check_writable(*reporting.file);
+  return reporting;
+}
+
+void summarize_if_ours(const recorder::Outcome& outcome, const protocol::Identity& identity,
+                       const Reporting& reporting) {
+  const bool print = !reporting.quiet && !outcome.nested;
+  if (!print && !reporting.file) return;
+  if (identity.has_siblings() && !outcome.nested &&
+      !(outcome.last_of_role && recorder::takes_summary_turn(outcome.recording, identity))) {
+    return;
+  }
+  const Summary summary = summarize(open_recording({outcome.recording}), reporting.tariff);
+  const std::string nearby = std::filesystem::proximate(outcome.recording);
+  const std::string name = report::shell_word(
+      nearby.starts_with("..") || nearby.starts_with('-') ? outcome.recording.string() : nearby);
+  if (print)
+    os::write_all(
+        STDERR_FILENO,
+        "\n" + report::render_text(summary, {report::style_for(STDERR_FILENO), false, name}));
+  if (reporting.file)
+    write_output(reporting.file, render(summary, reporting.format, {{}, true, name}));
+}
+
+int run(const Arguments& arguments) {
+  const std::vector<std::string>& command = arguments.operands();
+  if (command.empty())
+    throw UsageError(
+        "there is no command to run; write it after --, as in: jobmeter run -- make -j4");
+  const recorder::Job job{read_plan(arguments, command.front()), command,
+                          arguments.value("timeout", parse_duration_ns), arguments.flag("verbose")};
+  const Reporting reporting = read_reporting(arguments, job.plan);
+  const recorder::Outcome outcome = recorder::run_job(job, warn);
+  try {
+    summarize_if_ours(outcome, job.plan.identity, reporting);
+  } catch (const std::exception& error) {
+    warn(error.what());
+  }
+  recorder::end_like(outcome.ending);
+}
+
+}  // namespace
+
+const Command& run_command() {
+  static const Command command{
+      .name = "run",
+      .operands = "[--] COMMAND [ARGUMENT...]",
+      .summary = "Record a command, and say where its time, memory and energy went.",
+      .examples =
+          "  jobmeter run -- xz -T2 -k big.file\n"
+          "  jobmeter run -o train.jobmeter -i 20ms --report train.json -- ./train\n"
+          "  mpirun -n 4 jobmeter run -- ./solver\n",
+      .options =
+          joined({recording_options(),
+                  {{"timeout", 0, "TIME", "end the command and all its processes after this long"},
+                   {"report", 0, "FILE", "also write a report, as .txt or .json"}},
+                  tariff_options(),
+                  {{"quiet", 'q', nullptr, "print no summary"},
+                   {"verbose", 'v', nullptr, "log what each sensor found and did"}}}),
+      .wraps_command = true,
+      .run = run};
+  return command;
+}
+
+}  // namespace jobmeter::cli

@@ -1,0 +1,48 @@
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/shared_options.hpp"
+#include "cli/values.hpp"
+#include "report/sensor_survey.hpp"
+
+namespace jobmeter::cli {
+namespace {
+
+int run(const Arguments& arguments) {
+  if (!arguments.operands().empty()) {
+    throw UsageError("`jobmeter sensors` takes only options; to see one sensor, use --sensors " +
+                     arguments.operands().front());
+  }
+  if (arguments.flag("metrics")) {
+    write_output({}, report::render_metric_table());
+    return 0;
+  }
+  const bool json = arguments.value("format", parse_format) == Format::json;
+  const auto survey = sensors::survey(arguments.value("sensors", parse_sensor_names),
+                                      read_sensor_options(arguments));
+  write_output({}, json ? report::render_survey_json(survey)
+                        : report::render_survey_text(survey, arguments.flag("all"),
+                                                     report::style_for(STDOUT_FILENO)));
+  return 0;
+}
+
+}  // namespace
+
+const Command& sensors_command() {
+  static const Command command{
+      .name = "sensors",
+      .summary = "Show a live reading from each sensor, or why there is none and how to fix that.",
+      .examples =
+          "  jobmeter sensors\n"
+          "  jobmeter sensors --sensors rapl --format json\n",
+      .options = joined(
+          {sensor_options(),
+           {{"format", 0, "text|json", "default: text", false},
+            {"all", 0, nullptr, "show every reading as text", false},
+            {"metrics", 0, nullptr, "list what each metric means, and read nothing", false}}}),
+      .run = run};
+  return command;
+}
+
+}  // namespace jobmeter::cli

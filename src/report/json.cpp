@@ -1,0 +1,164 @@
+#include "report/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace jobmeter::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename T>
+Json value_of(const T& value) {
+  return value;
+}
+
+template <typename T>
+Json value_of(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+template <typename T, typename Convert>
+Json list(const std::vector<T>& items, Convert convert) {
+  Json out = Json::array();
+  for (const T& item : items) out.push_back(convert(item));
+  return out;
+}
+
+// A key is the name of its member.
+#define KEY(name) \
+  { #name, value_of(x.name) }
+
+Json run_json(const Summary::Run& x) {
+  return {KEY(command),      KEY(exit_code),  KEY(signal),       KEY(timed_out),
+          KEY(started_at_s), KEY(wall_s),     KEY(complete),     KEY(running),
+          KEY(hosts),        KEY(rank_count), KEY(missing_ranks)};
+}
+
+Json remark_json(const Summary::Remark& x) {
+  return {KEY(kind), KEY(message), {"action", text_or_null(x.action)}};
+}
+
+Json process_json(const Summary::Process& x) {
+  return {KEY(cpu_user_s),
+          KEY(cpu_system_s),
+          KEY(mean_cpus),
+          KEY(available_cpus),
+          KEY(run_queue_wait_s),
+          KEY(peak_memory_bytes),
+          KEY(available_memory_bytes),
+          KEY(storage_read_bytes),
+          KEY(storage_written_bytes)};
+}
+
+Json network_json(const Summary::Network& x) {
+  return {KEY(received_bytes), KEY(sent_bytes), KEY(loopback_bytes)};
+}
+
+Json domain_json(const Summary::Domain& x) {
+  return {KEY(host),   KEY(name),   KEY(kind),     KEY(origin),   KEY(energy_j),
+          KEY(mean_w), KEY(peak_w), KEY(in_total), KEY(missing_s)};
+}
+
+Json energy_json(const Summary::Energy& x) {
+  return {KEY(total_j),
+          KEY(mean_w),
+          KEY(unattributed_j),
+          KEY(estimated),
+          KEY(unmetered_hosts),
+          KEY(job_cpu_share),
+          KEY(carbon_kg),
+          KEY(cost),
+          {"domains", list(x.domains, domain_json)}};
+}
+
+Json phase_json(const Summary::Phase& x) {
+  return {KEY(role),         KEY(path),          KEY(count),
+          KEY(unfinished),   KEY(total_s),       KEY(self_s),
+          KEY(unfinished_s), KEY(share),         KEY(mean_s),
+          KEY(stddev_s),     KEY(min_s),         KEY(p50_s),
+          KEY(p95_s),        KEY(p99_s),         KEY(max_s),
+          KEY(cpu_s),        {"gpu_s", nullptr}, KEY(peak_memory_bytes),
+          KEY(energy_j),     KEY(self_energy_j), KEY(below_resolution)};
+}
+
+Json rank_phase_json(const Summary::RankPhase& x) {
+  return {KEY(path), KEY(count), KEY(total_s), KEY(self_s), KEY(cpu_s), KEY(energy_j)};
+}
+
+Json rank_json(const Summary::Rank& x) {
+  return {KEY(role),
+          KEY(rank),
+          KEY(attempt),
+          KEY(host),
+          KEY(exit_code),
+          KEY(signal),
+          KEY(wall_s),
+          {"open_phase", x.open_phase.empty() ? Json() : Json(x.open_phase)},
+          KEY(last_step),
+          {"phases", list(x.phases, rank_phase_json)},
+          {"communication_s", nullptr}};
+}
+
+Json work_json(const Summary::Work& x) {
+  return {KEY(name), KEY(total), KEY(per_s), KEY(energy_per_unit_j)};
+}
+
+Json metric_json(const Summary::Metric& x) {
+  return {KEY(host), KEY(name), KEY(labels), KEY(unit), KEY(count), KEY(min),
+          KEY(mean), KEY(p95),  KEY(max),    KEY(last), KEY(total)};
+}
+
+Json sensor_json(const Summary::Sensor& sensor) {
+  const SensorStatus& x = sensor.status;
+  return {{"host", sensor.host}, KEY(name), KEY(status), KEY(detail), {"fix", text_or_null(x.fix)}};
+}
+
+Json machine_json(const Summary::Host& host) {
+  const Machine& x = host.machine;
+  return {{"host", host.name},
+          {"cpu_model", text_or_null(x.cpu_model)},
+          KEY(cpu_count),
+          KEY(memory_bytes),
+          KEY(kernel),
+          KEY(architecture),
+          {"governor", text_or_null(x.governor)},
+          KEY(accelerators)};
+}
+
+Json losses_json(const Summary::Losses& x) {
+  return {KEY(dropped_spans), KEY(dropped_values), KEY(unmatched_ends), KEY(damaged_marks),
+          KEY(refused_names), KEY(missed_ticks),   KEY(unread_bytes)};
+}
+
+Json overhead_json(const Summary::Overhead& x) { return {KEY(cpu_s), KEY(peak_memory_bytes)}; }
+
+#undef KEY
+
+}  // namespace
+
+std::string render_json(const Summary& summary) {
+  Json out;
+  out["schema"] = 1;
+  out["run"] = run_json(summary.run);
+  out["verdict"] = remark_json(summary.verdict);
+  out["findings"] = list(summary.findings, remark_json);
+  out["gaps"] = list(summary.gaps, remark_json);
+  out["process"] = process_json(summary.process);
+  out["network"] = network_json(summary.network);
+  out["energy"] = energy_json(summary.energy);
+  out["phases"] = list(summary.phases, phase_json);
+  out["ranks"] = list(summary.ranks, rank_json);
+  out["work"] = list(summary.work, work_json);
+  out["communication"] = Json::array();
+  out["benchmarks"] = Json::array();
+  out["losses"] = losses_json(summary.losses);
+  out["overhead"] = overhead_json(summary.overhead);
+  out["machines"] = list(summary.machines, machine_json);
+  out["sensors"] = list(summary.sensors, sensor_json);
+  out["metrics"] = list(summary.metrics, metric_json);
+  return out.dump(2) + "\n";
+}
+
+}  // namespace jobmeter::report

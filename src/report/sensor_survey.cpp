@@ -1,0 +1,103 @@
+#include "report/sensor_survey.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "analysis/units.hpp"
+#include "os/text.hpp"
+#include "sensors/sensors.hpp"
+
+namespace jobmeter::report {
+namespace {
+
+using Reading = sensors::Surveyed::Reading;
+
+std::string amount(double value, const std::string& unit) {
+  if (unit == "bytes") return format_bytes(std::llround(value));
+  if (unit == "s") return format_duration(value);
+  return unit.empty() && value == std::floor(value) ? format_count(std::llround(value))
+                                                    : format_si(value, unit);
+}
+
+std::string describe(const Reading& reading) {
+  const Series& series = reading.series;
+  if (!reading.value) return "no reading";
+  if (!reading.per_s) return amount(*reading.value, series.unit);
+  if (series.unit != "J") return amount(*reading.per_s, series.unit) + " a second";
+  return *reading.per_s > 0 ? format_si(*reading.per_s, "W")
+                            : fmt::format("stands still at {:.6f} J", *reading.value);
+}
+
+std::string title(const Series& series) {
+  std::string text = series.name;
+  for (const auto& [key, value] : series.labels) {
+    if (key != "type" && key != "pid") text += key == "cpu" ? " cpu" + value : " " + value;
+  }
+  return printable(text);
+}
+
+}  // namespace
+
+std::string render_survey_text(const std::vector<sensors::Surveyed>& survey, bool all,
+                               const Style& style) {
+  constexpr std::size_t kMostHeadlines = 8;
+  const std::string indent(13, ' ');
+  std::string text;
+  for (const auto& [status, readings] : survey) {
+    const std::string name = pad(status.name, indent.size());
+    text += style.bold(name) +
+            wrap(name, printable(status.status + ": " + status.detail)).substr(name.size());
+    for (std::size_t shown = 0; const Reading& reading : readings) {
+      if (!all && (!reading.headline || (shown++ >= kMostHeadlines && !reading.series.domain)))
+        continue;
+      text += fmt::format("{}  {} {}\n", indent, pad(title(reading.series), 40), describe(reading));
+    }
+    // The lines of a fix are commands, and are not wrapped so that they can be copied.
+    std::string_view fix = status.fix;
+    if (!fix.empty()) text += wrap(indent + "Fix: ", take_line(fix));
+    while (!fix.empty()) text += fmt::format("{}     {}\n", indent, take_line(fix));
+  }
+  return text;
+}
+
+std::string render_survey_json(const std::vector<sensors::Surveyed>& survey) {
+  using Json = nlohmann::ordered_json;
+  const auto or_null = [](const std::optional<double>& value) {
+    return value ? Json(*value) : Json();
+  };
+  Json sensors = Json::array();
+  for (const auto& [status, readings] : survey) {
+    Json rows = Json::array();
+    for (const Reading& reading : readings) {
+      rows.push_back({{"name", reading.series.name},
+                      {"labels", reading.series.labels},
+                      {"unit", reading.series.unit},
+                      {"value", or_null(reading.value)},
+                      {"per_s", or_null(reading.per_s)}});
+    }
+    sensors.push_back({{"name", status.name},
+                       {"status", status.status},
+                       {"detail", status.detail},
+                       {"fix", status.fix.empty() ? Json() : Json(status.fix)},
+                       {"readings", std::move(rows)}});
+  }
+  return Json{{"schema", 1}, {"sensors", std::move(sensors)}}.dump(2, ' ', false,
+                                                                   Json::error_handler_t::replace) +
+         "\n";
+}
+
+std::string render_metric_table() {
+  std::string text = "| Sensor | Metric | Kind | Meaning |\n| --- | --- | --- | --- |\n";
+  for (const sensors::SensorType* type : sensors::sensor_types()) {
+    for (const sensors::Metric& metric : type->metrics) {
+      text += fmt::format("| {} | `{}` | {} | {} |\n", type->name, metric.name,
+                          metric.kind == sensors::Metric::counter ? "counter" : "gauge",
+                          metric.meaning);
+    }
+  }
+  return text;
+}
+
+}  // namespace jobmeter::report

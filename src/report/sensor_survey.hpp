@@ -1,0 +1,21 @@
+// What `jobmeter sensors` prints.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/terminal.hpp"
+#include "sensors/survey.hpp"
+
+namespace jobmeter::report {
+
+/// Without `all`, each sensor shows a few readings that stand for it.
+std::string render_survey_text(const std::vector<sensors::Surveyed>& survey, bool all,
+                               const Style& style);
+
+std::string render_survey_json(const std::vector<sensors::Surveyed>& survey);
+
+/// Every metric of every sensor, as a Markdown table.
+std::string render_metric_table();
+
+}  // namespace jobmeter::report
