@@ -8,6 +8,7 @@
 
 #include <cstdint>
 
+#include "analysis/phase_tree.hpp"
 #include "analysis/power_feed.hpp"
 
 namespace jobmeter::analysis {
@@ -24,6 +25,8 @@ class EnergyShares {
       const std::int64_t until_ns = std::min(time_ns, level_.until_ns);
       (weight_ > 0 ? per_weight_ : per_head_) +=
           level_.joules_per_ns * static_cast<double>(until_ns - now_ns_) * inverse_;
+      exposure_.seen_ns += level_.blind ? 0 : until_ns - now_ns_;
+      exposure_.blurred_ns += level_.blurred ? until_ns - now_ns_ : 0;
       now_ns_ = until_ns;
     }
   }
@@ -31,6 +34,8 @@ class EnergyShares {
   double reading(std::int64_t weight) const {
     return static_cast<double>(weight) * per_weight_ + per_head_;
   }
+
+  const Exposure& exposure() const { return exposure_; }
 
   void enter(std::int64_t weight) { change(weight, 1); }
   void leave(std::int64_t weight) { change(-weight, -1); }
@@ -50,6 +55,7 @@ class EnergyShares {
   std::int64_t now_ns_ = kNever;
   std::int64_t weight_ = 0;
   std::int64_t heads_ = 0;
+  Exposure exposure_;
   double inverse_ = 0;
   double per_weight_ = 0;
   double per_head_ = 0;

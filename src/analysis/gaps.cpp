@@ -64,8 +64,8 @@ std::string why_unmetered(const Summary& summary, const std::string& host) {
     const bool has_package = std::ranges::any_of(summary.energy.domains, [&](const auto& domain) {
       return domain.host == host && domain.kind == "cpu";
     });
-    return has_package ? "its counters did not advance"
-                       : "it has no counter for a whole CPU package";
+    return has_package ? "the RAPL counters did not advance"
+                       : "RAPL has no counter for a whole CPU package";
   }
   const bool has_model = std::ranges::any_of(
       summary.energy.domains, [&](const auto& domain) { return domain.host == host; });

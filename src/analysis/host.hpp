@@ -19,8 +19,9 @@ struct Client {
   std::optional<Leave> leave;
   std::int64_t end_ns = 0;  ///< its shard's end, if it never left
   std::int64_t wall_offset_ns = 0;
-  bool rejoined = false;       ///< it outlived its recorder, and is a client of a later shard too
-  std::size_t rank_index = 0;  ///< in Summary::ranks, unless it is a wrapper
+  bool rejoined = false;        ///< it outlived its recorder, and is a client of a later shard too
+  bool ends_with_rank = false;  ///< it failed, or still ran, when its rank ended
+  std::size_t rank_index = 0;   ///< in Summary::ranks, unless it is a wrapper
 
   bool is_wrapper() const { return join.type == "wrapper"; }
 };

@@ -14,6 +14,7 @@ struct Cursor {
   ProcessReplay::Thread* thread;
   MarkReader reader;
   std::vector<std::int64_t> cpu_ns;  ///< at each cut
+  std::vector<std::int64_t> inside_ns;
   Mark mark;
   bool has_mark = false;
   std::int64_t limit_ns = 0;  ///< of this sweep
@@ -67,7 +68,7 @@ class Feed {
   ProcessReplay* find_process(std::int64_t id) {
     const auto client = facts_.clients.find(id);
     if (client == facts_.clients.end() || client->second.is_wrapper()) return nullptr;
-    return &processes_.try_emplace(id, totals_, client->second.rank_index, shares_).first->second;
+    return &processes_.try_emplace(id, totals_, client->second, shares_).first->second;
   }
 
   void read_frame() {
@@ -92,15 +93,18 @@ class Feed {
       ProcessReplay* process = find_process(marks.client);
       if (process == nullptr) continue;
       Cursor cursor{process, &process->thread(static_cast<std::uint64_t>(marks.thread)),
-                    MarkReader(marks), unpack_deltas(marks.cpu)};
+                    MarkReader(marks), unpack_deltas(marks.cpu), unpack_deltas(marks.inside)};
+      cursor.inside_ns.resize(cuts_.size());
       cursor.cpu_ns.resize(cuts_.size(), kMissing);
+      cursor.thread->tid = marks.tid;
       cursor.has_mark = cursor.reader.next(cursor.mark);
       cursors_.push_back(std::move(cursor));
     }
     weigh_threads();
   }
 
-  /// A weight is millionths of a CPU, so that shards with different intervals can be compared.
+  /// A weight is millionths of a CPU: the thread's CPU time over its time inside phases. Over the
+  /// whole interval, a thread that works in short bursts would seem nearly asleep during them.
   void weigh_threads() {
     const auto length_ns =
         static_cast<double>(std::max<std::int64_t>(cuts_[cut_] - cuts_[cut_ - 1], 1));
@@ -109,7 +113,11 @@ class Feed {
       const std::int64_t after = cursor.cpu_ns[cut_];
       const double used_ns =
           before != kMissing && after > before ? static_cast<double>(after - before) : 0;
-      cursor.thread->weight = static_cast<std::int64_t>(std::min(used_ns / length_ns, 1e3) * 1e6);
+      const auto inside_ns = static_cast<double>(cursor.inside_ns[cut_]) -
+                             static_cast<double>(cursor.inside_ns[cut_ - 1]);
+      const double use = std::min(used_ns / (inside_ns > 0 ? inside_ns : length_ns), 1.0);
+      // Among sleeping threads, one that wakes for a moment must not take everything.
+      cursor.thread->weight = use < 0.01 ? 0 : static_cast<std::int64_t>(use * 1e6);
       if (after != kMissing) cursor.thread->sampled_cpu_ns = after;
     }
   }

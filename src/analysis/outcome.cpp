@@ -77,7 +77,14 @@ void list_ranks(std::vector<Host>& hosts, Summary& summary) {
   std::map<std::string, std::set<std::int64_t>> seen;
   for (const auto& [key, members] : groups) {
     const auto& [role, rank, attempt, host] = key;
-    for (Client* client : members) client->rank_index = summary.ranks.size();
+    const std::int64_t end_ns = std::ranges::max(members, {}, &Client::end_ns)->end_ns;
+    for (Client* client : members) {
+      client->rank_index = summary.ranks.size();
+      const bool succeeded = client->leave && client->leave->exit_code == 0;
+      // A script around a program that died takes a moment to end too.
+      client->ends_with_rank =
+          !succeeded && !client->rejoined && client->end_ns > end_ns - 5 * kSecond;
+    }
     const Clients clients(members.begin(), members.end());
     const Leave ending = ending_of(clients).value_or(Leave{});
     summary.ranks.push_back({role, rank, attempt, hosts[host].name, ending.exit_code, ending.signal,

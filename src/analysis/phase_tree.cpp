@@ -67,6 +67,8 @@ double PhaseTree::sum_up(Summary& summary) {
     const RankPhase& phase = phases_[i];
     phase.parent->cpu_ns += phase.cpu_ns;
     phase.parent->energy_j += phase.energy_j;
+    phase.parent->exposure.seen_ns += phase.exposure.seen_ns;
+    phase.parent->exposure.blurred_ns += phase.exposure.blurred_ns;
     phase.parent->peak_memory_bytes =
         std::max(phase.parent->peak_memory_bytes, phase.peak_memory_bytes);
     add_to_role(phase, self_energy_j[i]);
@@ -74,8 +76,7 @@ double PhaseTree::sum_up(Summary& summary) {
     const Measured& measured = measured_[phase.rank];
     summary.ranks[phase.rank].phases.push_back(
         {path_of(&phase), phase.count, to_seconds(phase.total_ns), to_seconds(phase.self_ns),
-         measured.cpu ? Figure(phase.cpu_ns / kSecond) : std::nullopt,
-         measured.energy_period_s ? Figure(phase.energy_j) : std::nullopt});
+         measured.cpu ? Figure(phase.cpu_ns / kSecond) : std::nullopt, energy_of(phase)});
   }
   std::map<std::string, double> role_wall_s;
   for (Summary::Rank& rank : summary.ranks) {
@@ -86,6 +87,11 @@ double PhaseTree::sum_up(Summary& summary) {
   for (const auto& [role, root] : role_roots_)
     list_phases(*root, role, role_wall_s[role], path, summary.phases);
   return attributed_j;
+}
+
+Figure PhaseTree::energy_of(const RankPhase& phase) const {
+  const bool unseen = phase.exposure.seen_ns == 0 && phase.exposure.blurred_ns > 0;
+  return measured_[phase.rank].energy_period_s && !unseen ? Figure(phase.energy_j) : std::nullopt;
 }
 
 void PhaseTree::add_to_role(const RankPhase& phase, double self_energy_j) {
@@ -99,7 +105,8 @@ void PhaseTree::add_to_role(const RankPhase& phase, double self_energy_j) {
   phase.shared->coverage_s += to_seconds(phase.coverage_ns);
   const Measured& measured = measured_[phase.rank];
   if (measured.cpu) accumulate(sums.cpu_s, Figure(phase.cpu_ns / kSecond));
-  if (!measured.energy_period_s) return;
+  sums.below_resolution |= phase.exposure.blurred_ns > (phase.total_ns + phase.unfinished_ns) / 10;
+  if (!energy_of(phase)) return;
   accumulate(sums.energy_j, Figure(phase.energy_j));
   accumulate(sums.self_energy_j, Figure(self_energy_j));
   // With fewer than two readings in a span, its neighbours' power blurs into its own.

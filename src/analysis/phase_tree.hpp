@@ -30,6 +30,12 @@ struct RolePhase {
   double coverage_s = 0;
 };
 
+/// How well the energy readings cover some time.
+struct Exposure {
+  std::int64_t seen_ns = 0;
+  std::int64_t blurred_ns = 0;
+};
+
 /// A phase of one rank. CPU time, energy and memory are its own until the tree is summed up.
 struct RankPhase {
   RolePhase* shared = nullptr;
@@ -46,6 +52,7 @@ struct RankPhase {
   std::int64_t open_since_ns = 0;
   double cpu_ns = 0;
   double energy_j = 0;
+  Exposure exposure;
   Count peak_memory_bytes;
 };
 
@@ -91,6 +98,7 @@ class PhaseTree {
   };
 
   RankPhase* find_child(RankPhase* parent, const std::string* name);
+  Figure energy_of(const RankPhase& phase) const;
   void add_to_role(const RankPhase& phase, double self_energy_j);
 
   std::unordered_set<std::string> names_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "os/libc/clock.hpp"
 #include "recording/table.hpp"
 
 namespace jobmeter::analysis {
@@ -11,16 +12,19 @@ PowerFeed::PowerFeed(const Host& host, const std::vector<const Track*>& counters
 }
 
 PowerFeed::Level PowerFeed::at(std::int64_t time_ns) {
-  Level level{0, std::numeric_limits<std::int64_t>::max()};
+  Level level{0, std::numeric_limits<std::int64_t>::max(), true};
   for (Device& device : devices_) {
     do {
       while (!device.ahead.empty() && device.ahead.front().to_ns <= time_ns)
         device.ahead.pop_front();
     } while (device.ahead.empty() && time_ns < device.track->steps().covered_until_ns() &&
              read_frame());
+    level.blurred |= device.ahead.empty();
     if (device.ahead.empty()) continue;
     const CounterSteps::Step& step = device.ahead.front();
     const bool begun = step.from_ns <= time_ns;
+    level.blind &= !begun;
+    level.blurred |= !begun || to_seconds(step.to_ns - step.from_ns) > 4 * device.track->period_s();
     level.until_ns = std::min(level.until_ns, begun ? step.to_ns : step.from_ns);
     if (begun)
       level.joules_per_ns += step.amount * device.track->series().scale /

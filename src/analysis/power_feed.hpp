@@ -19,6 +19,8 @@ class PowerFeed {
   struct Level {
     double joules_per_ns;
     std::int64_t until_ns;  ///< after the time that was asked for
+    bool blind = false;     ///< no counter has a reading
+    bool blurred = false;   ///< some counter has none, or only ones that are unusually far apart
   };
 
   /// Times must not go backwards.

@@ -23,8 +23,8 @@ inline ProcessReplay::Span* ProcessReplay::Thread::find(std::uint64_t number) {
                                                                                     : nullptr;
 }
 
-ProcessReplay::ProcessReplay(MarkTotals& totals, std::size_t rank, EnergyShares* shares)
-    : totals_(totals), rank_(rank), shares_(shares) {
+ProcessReplay::ProcessReplay(MarkTotals& totals, const Client& client, EnergyShares* shares)
+    : totals_(totals), client_(client), rank_(client.rank_index), shares_(shares) {
   add_names({"(name refused)"});
 }
 
@@ -165,7 +165,7 @@ void ProcessReplay::add_value(const Mark& mark) {
 
 void ProcessReplay::finish(std::int64_t time_ns) {
   if (std::exchange(finished_, true)) return;
-  const Span* innermost = nullptr;
+  if (client_.ends_with_rank) note_open_phase();
   for (auto& [serial, thread] : threads_) {
     // A thread that is killed takes no last reading of its own.
     if (thread.sampled_cpu_ns) thread.ledger.book_cpu(*thread.sampled_cpu_ns, time_ns);
@@ -175,13 +175,27 @@ void ProcessReplay::finish(std::int64_t time_ns) {
       ++span.phase->unfinished;
       span.phase->unfinished_ns += std::max<std::int64_t>(time_ns - span.begin_ns, 0);
       close_coverage(*span.phase, time_ns);
-      if (innermost == nullptr || span.begin_ns >= innermost->begin_ns) innermost = &span;
     }
   }
-  if (innermost != nullptr) totals_.summary.ranks[rank_].open_phase = path_of(innermost->phase);
+
   for (const Name& named : names_) {
     if (named.gauge != nullptr) named.gauge->stop(time_ns);
   }
+}
+
+/// The main thread of a rank's first process speaks for it, and not some helper in the background.
+void ProcessReplay::note_open_phase() {
+  const RankPhase* open = nullptr;
+  for (const auto& [serial, thread] : threads_) {
+    if (!thread.spans.empty() && (open == nullptr || thread.tid == client_.join.pid))
+      open = thread.spans.back().phase;
+  }
+  if (open == nullptr) return;
+  std::int64_t& earliest =
+      totals_.open_phase_joins.try_emplace(rank_, client_.join.time_ns).first->second;
+  if (client_.join.time_ns > earliest) return;
+  earliest = client_.join.time_ns;
+  totals_.summary.ranks[rank_].open_phase = path_of(open);
 }
 
 void ProcessReplay::forget_exited_threads() {

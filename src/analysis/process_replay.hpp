@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/host.hpp"
 #include "analysis/phase_tree.hpp"
 #include "analysis/thread_ledger.hpp"
 #include "analysis/track.hpp"
@@ -20,6 +21,8 @@ struct MarkTotals {
   Summary& summary;  ///< for its ranks and its losses
   PhaseTree tree;
   std::map<std::string, double> work;
+  std::map<std::size_t, std::int64_t>
+      open_phase_joins;  ///< by rank: when the process that told it joined
   std::map<std::pair<std::size_t, std::string>, GaugeStats> gauges;  ///< by rank and name
 };
 
@@ -43,6 +46,7 @@ class ProcessReplay {
     Span* find(std::uint64_t number);
 
     std::uint64_t serial;
+    std::int64_t tid = 0;
     ThreadLedger ledger;
     std::vector<Span> spans;  ///< by number; the last is open
     std::size_t ended_spans = 0;
@@ -53,7 +57,7 @@ class ProcessReplay {
     bool exited = false;
   };
 
-  ProcessReplay(MarkTotals& totals, std::size_t rank, EnergyShares* shares);
+  ProcessReplay(MarkTotals& totals, const Client& client, EnergyShares* shares);
 
   void add_names(const std::vector<std::string>& names);
   Thread& thread(std::uint64_t serial);
@@ -81,8 +85,10 @@ class ProcessReplay {
   void begin(Thread& thread, const Mark& mark, Thread* parent_thread, std::uint64_t parent_number);
   void end(Thread* owner, std::uint64_t number, std::int64_t time_ns);
   void add_value(const Mark& mark);
+  void note_open_phase();
 
   MarkTotals& totals_;
+  const Client& client_;
   std::size_t rank_;
   EnergyShares* shares_;
   std::vector<Name> names_;

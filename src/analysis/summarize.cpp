@@ -50,10 +50,14 @@ void add_energy(const Host& host, const HostEnergy& own, Summary::Energy& energy
 }
 
 void add_values(MarkTotals& totals, Summary& summary) {
+  // Work done where or while no energy was measured would seem to have been free.
+  const auto has_gap = [&](const Summary::Domain& domain) {
+    return domain.in_total && ratio(domain.missing_s, summary.run.wall_s) > 0.01;
+  };
+  const bool whole = summary.energy.unmetered_hosts.empty() &&
+                     std::ranges::none_of(summary.energy.domains, has_gap);
+  const Figure energy_j = whole ? summary.energy.total_j : std::nullopt;
   for (const auto& [name, total] : totals.work) {
-    // Work done on an unmetered host would seem to have been free.
-    const Figure energy_j =
-        summary.energy.unmetered_hosts.empty() ? summary.energy.total_j : std::nullopt;
     summary.work.push_back({name, total, ratio(total, summary.run.wall_s), ratio(energy_j, total)});
   }
   for (auto& [key, gauge] : totals.gauges) {

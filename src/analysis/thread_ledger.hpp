@@ -42,7 +42,13 @@ class ThreadLedger {
   void book_energy(const RankPhase* next, std::int64_t time_ns) {
     shares_->advance(time_ns);
     const double reading = shares_->reading(weight_);
-    if (phase_ != nullptr) phase_->energy_j += reading - energy_reading_;
+    const Exposure& exposure = shares_->exposure();
+    if (phase_ != nullptr) {
+      phase_->energy_j += reading - energy_reading_;
+      phase_->exposure.seen_ns += exposure.seen_ns - exposure_.seen_ns;
+      phase_->exposure.blurred_ns += exposure.blurred_ns - exposure_.blurred_ns;
+    }
+    exposure_ = exposure;
     energy_reading_ = reading;
     if (phase_ == nullptr && next != nullptr) shares_->enter(weight_);
     if (phase_ != nullptr && next == nullptr) shares_->leave(weight_);
@@ -53,6 +59,7 @@ class ThreadLedger {
   std::int64_t since_ns_ = kNever;
   std::int64_t weight_ = 0;
   double energy_reading_ = 0;
+  Exposure exposure_;
   Count cpu_ns_;
   std::vector<Stay> stays_;
 };

@@ -67,9 +67,7 @@ class GaugeStats {
 
 class Track {
  public:
-  /// Rates are taken over at least half of `interval_ns`: shorter stretches are mostly rounding.
-  Track(Series series, std::int64_t interval_ns)
-      : series_(std::move(series)), shortest_rate_ns_(interval_ns / 2) {}
+  Track(Series series, std::int64_t interval_ns);
 
   void add(std::size_t shard, std::int64_t time_ns, std::int64_t value);
 

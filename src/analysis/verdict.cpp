@@ -88,11 +88,10 @@ Remark judge(const Summary& summary, const Symptoms& symptoms) {
     return {"partly_parallel", fmt::format("Partly parallel: it kept {}.", use),
             "More threads, or less waiting between them, could use the idle CPUs."};
   }
-  return {
-      "waiting",
-      fmt::format("{} waiting: it kept {}, and otherwise slept or waited for a peer or a device.",
-                  used < 0.5 ? "Mostly" : "Partly", use),
-      summary.phases.empty() ? "Mark phases to see where it waits." : ""};
+  return {"waiting",
+          fmt::format("{} waiting: it kept {}, with no sign of disk or memory stalls.",
+                      used < 0.5 ? "Mostly" : "Partly", use),
+          summary.phases.empty() ? "Mark phases to see where it waits." : ""};
 }
 
 }  // namespace jobmeter::analysis

@@ -43,19 +43,15 @@ int restarts_left = 5;
 // never unmapped. They get private memory instead, and are used again several arenas later.
 void* address_ranges[4];
 
+/// Call it with the Guard held.
 void tell_user(const char* text) {
+  if (dprintf(STDERR_FILENO, "jobmeter: %s\n", text) >= 0) return;
   // The job must not die of our message if its stderr is a closed pipe or a file at its limit.
-  sigset_t fatal;
-  sigset_t previous;
-  sigemptyset(&fatal);
-  sigaddset(&fatal, SIGPIPE);
-  sigaddset(&fatal, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &fatal, &previous);
-  if (dprintf(STDERR_FILENO, "jobmeter: %s\n", text) < 0) {
-    const timespec no_wait{};
-    sigtimedwait(&fatal, nullptr, &no_wait);
-  }
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  sigset_t raised;
+  sigemptyset(&raised);
+  if (errno == EPIPE || errno == EFBIG) sigaddset(&raised, errno == EPIPE ? SIGPIPE : SIGXFSZ);
+  const timespec no_wait{};
+  sigtimedwait(&raised, nullptr, &no_wait);
 }
 
 void* map_blank(void* address) {
@@ -98,14 +94,31 @@ void join_run_in_environment() {
   if (seat.arena.base == nullptr) current_epoch = kOff;
 }
 
+void lock(sigset_t& signals_before) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_mutex_lock(&mutex);
+  signals_before = before;
+}
+
+void unlock(sigset_t signals_before) {
+  pthread_mutex_unlock(&mutex);
+  pthread_sigmask(SIG_SETMASK, &signals_before, nullptr);
+}
+
+/// The lock is held across a fork, so that the child's copy of all this is whole.
+sigset_t signals_before_fork;
+
 void reset_in_child() {
   if (seat.arena.base != nullptr) forget();
   hello.kind = protocol::ClientKind::process;
-  pthread_mutex_unlock(&mutex);
+  unlock(signals_before_fork);
 }
 
 __attribute__((constructor)) void on_load() {
-  pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
+  pthread_atfork([] { lock(signals_before_fork); }, [] { unlock(signals_before_fork); },
                  reset_in_child);
   // Now, since the loader's path may be relative to a directory that the program will leave.
   Dl_info library{};
@@ -126,13 +139,13 @@ __attribute__((destructor)) void on_unload() {
 }  // namespace
 
 Guard::Guard() : errno_(errno) {
+  lock(signals_);
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation_);
-  pthread_mutex_lock(&mutex);
 }
 
 Guard::~Guard() {
-  pthread_mutex_unlock(&mutex);
   pthread_setcancelstate(cancellation_, nullptr);
+  unlock(signals_);
   errno = errno_;
 }
 

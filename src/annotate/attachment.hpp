@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 
 #include "protocol/arena.hpp"
@@ -15,7 +16,8 @@ extern std::atomic<std::uint32_t> current_epoch;
 inline constexpr std::uint32_t kOff = 0;
 inline constexpr std::uint32_t kUndecided = 1;
 
-/// Holds the library's one lock, and keeps errno and thread cancellation as they were.
+/// Holds the library's one lock, and keeps errno as it was. Signals and cancellation wait
+/// meanwhile: a handler that calls exit() or fork() would need the lock too.
 class Guard {
  public:
   Guard();
@@ -26,6 +28,7 @@ class Guard {
  private:
   int errno_;
   int cancellation_ = 0;
+  sigset_t signals_{};
 };
 
 /// What one thread needs in order to mark. The arena's addresses stay writable for good.

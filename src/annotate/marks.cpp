@@ -17,6 +17,9 @@ using protocol::EventKind;
 /// 0 if it is not nested.
 constexpr jobmeter_span kDropped = std::uint64_t{1} << 63;
 
+/// Counts dropped spans that ended on another thread than their own, which cannot tell it so.
+std::atomic<std::uint32_t> strays;
+
 std::uint32_t epoch() { return current_epoch.load(std::memory_order_relaxed); }
 
 /// Spans that were open at a fork, or in an earlier recording, are no concern of this one.
@@ -43,6 +46,10 @@ __attribute__((noinline)) jobmeter_span begin_slowly(EventKind kind, jobmeter_na
   if (!ring.refresh()) return 0;
   const bool nested = kind != EventKind::begin_under;
   if (!nested && is_inherited(argument)) argument = 0;
+  if (const std::uint32_t seen = strays.load(std::memory_order_relaxed); seen != ring.strays_seen) {
+    ring.strays_seen = seen;
+    ring.dropping = 0;
+  }
   const bool parent_dropped = nested ? ring.dropping > 0 : (argument & kDropped) != 0;
   if (parent_dropped || !ring.reserve()) return drop(nested);
   std::uint64_t time = ring.now();
@@ -68,7 +75,11 @@ inline jobmeter_span begin(EventKind kind, jobmeter_name name, std::uint64_t arg
 
 void end_dropped(jobmeter_span span) {
   const std::uint64_t depth = span & protocol::kSpanMask;
-  if (depth == 0 || protocol::upper_field(span) != ring.seat.serial) return;
+  if (depth == 0) return;
+  if (protocol::upper_field(span) != ring.seat.serial) {
+    strays.fetch_add(1, std::memory_order_relaxed);
+    return;
+  }
   ring.dropping = static_cast<std::uint32_t>(std::min<std::uint64_t>(ring.dropping, depth - 1));
 }
 

@@ -21,6 +21,9 @@ constexpr std::uint32_t kMarkSlots = 3;
 /// A mark reads the thread's CPU clock, a system call, at most this many times a second.
 constexpr std::uint64_t kCpuReadingsPerSecond = 10'000;
 
+/// And this often it looks whether the recorder lives.
+constexpr std::uint64_t kChecksPerSecond = 10;
+
 /// Waking the recorder this often keeps the blocks in use few enough to stay in the cache.
 constexpr std::uint64_t kBlocksPerDrain = 32;
 
@@ -55,7 +58,7 @@ bool move_to_new_block(Ring& self, bool for_end) {
   if (index == limit) return false;
   seal(self);
   self.block = &arena.block(index);
-  self.room = index < general && self.dropping == 0 ? Block::kSlots : 0;
+  self.block_is_for_ends = index >= general;
   self.block->serial = self.seat.serial;
   self.block->tid = os::thread_id();
   self.block->state.store(0, std::memory_order_relaxed);
@@ -77,7 +80,8 @@ void retire_at_thread_exit() {
 }  // namespace
 
 bool Ring::refresh() {
-  if (seat.epoch != kOff && now() - checked_at > cpu_period * kCpuReadingsPerSecond) {
+  if (seat.epoch != kOff &&
+      now() - checked_at > cpu_period * (kCpuReadingsPerSecond / kChecksPerSecond)) {
     checked_at = now();
     check_recorder(false);
   }
@@ -92,7 +96,12 @@ bool Ring::refresh() {
   return true;
 }
 
-bool Ring::reserve() { return used + kMarkSlots <= room || move_to_new_block(*this, false); }
+bool Ring::reserve() {
+  const bool fits = block != nullptr && !block_is_for_ends && used + kMarkSlots <= Block::kSlots;
+  if (!fits && !move_to_new_block(*this, false)) return false;
+  if (dropping == 0) room = Block::kSlots;
+  return true;
+}
 
 bool Ring::reserve_for_end() {
   return (block != nullptr && used + kMarkSlots <= Block::kSlots) || move_to_new_block(*this, true);

@@ -12,14 +12,17 @@ struct Ring {
   Seat seat;
   protocol::Block* block = nullptr;
   std::uint32_t used = 0;
-  /// Slots that any event may use. It is 0 in a block that is kept for ends, and while dropping.
+  /// Slots that the fast paths may use. It is 0 while dropping, and until reserve() has passed
+  /// them.
   std::uint32_t room = 0;
+  bool block_is_for_ends = false;
   std::uint64_t last_span = 0;
   std::uint64_t cpu_read_at = 0;
   std::uint64_t cpu_period = 0;  ///< in ticks, as are the times around it
   std::uint64_t checked_at = 0;
   /// How many dropped spans are open. Their children are dropped too, or they would be misplaced.
   std::uint32_t dropping = 0;
+  std::uint32_t strays_seen = 0;
   std::int64_t next_step = 0;
 
   std::uint64_t now() const { return protocol::read_ticks(seat.cycle_counter); }

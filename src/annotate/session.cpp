@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -70,6 +71,13 @@ struct jobmeter_session {
     return nullptr;
   }
 
+  bool records_apart_from(const char* outer_ticket) const {
+    const char* output = value_of("--output=");
+    char path[PATH_MAX];
+    return output != nullptr && (realpath(output, path) == nullptr ||
+                                 std::strcmp(path, protocol::recording_path_of(outer_ticket)) != 0);
+  }
+
   bool ask_for_ticket() {
     const char* argv[kMostOptions + 5] = {recorder_program(), "recorder"};
     std::memcpy(argv + 2, options, option_count * sizeof *options);
@@ -82,9 +90,6 @@ struct jobmeter_session {
   }
 
   int record() {
-    if (recording_process == getpid()) {
-      return fail("this process already records in a session; stop that one first");
-    }
     if (!ask_for_ticket()) return kFailed;
     detach();
     const char* role = value_of("--role=");
@@ -133,7 +138,10 @@ int jobmeter_session_start(jobmeter_session* session) {
     return session->fail("the session has already started");
   }
   const char* outer = std::getenv(protocol::kTicketVariable);
-  if (outer == nullptr || *outer == '\0' || session->value_of("--output=") != nullptr) {
+  if (recording_process == getpid() && session->value_of("--output=") != nullptr) {
+    return session->fail("this process already records in a session; stop that one first");
+  }
+  if (outer == nullptr || *outer == '\0' || session->records_apart_from(outer)) {
     const Guard guard;
     return session->record();
   }

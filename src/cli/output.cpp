@@ -55,7 +55,12 @@ std::string render(const Summary& summary, Format format, const report::TextOpti
 }
 
 void write_output(const std::optional<std::string>& path, std::string_view content) {
-  const os::Fd file = path ? os::open_file(*path, O_WRONLY | O_CREAT | O_TRUNC) : os::Fd();
+  // Opening /dev/stdout again would empty the log that it leads to.
+  std::error_code ignored;
+  const bool is_stream = path && (fs::equivalent(*path, "/dev/stdout", ignored) ||
+                                  fs::equivalent(*path, "/dev/stderr", ignored));
+  const os::Fd file =
+      path ? os::open_file(*path, O_WRONLY | O_CREAT | (is_stream ? O_APPEND : O_TRUNC)) : os::Fd();
   if ((path && !file) || !os::write_all(path ? file.get() : STDOUT_FILENO, content).empty()) {
     const int cause = errno;
     cannot_write(path.value_or("to standard output"), cause);

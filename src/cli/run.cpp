@@ -34,16 +34,26 @@ Reporting read_reporting(const Arguments& arguments, const recorder::Plan& plan)
 void summarize_if_ours(const recorder::Outcome& outcome, const protocol::Identity& identity,
                        const Reporting& reporting) {
   const bool print = !reporting.quiet && !outcome.nested;
-  if (!print && !reporting.file) return;
-  if (identity.has_siblings() && !outcome.nested &&
-      !(outcome.last_of_role && recorder::takes_summary_turn(outcome.recording, identity))) {
-    return;
+  if (outcome.nested && !reporting.quiet && !identity.has_siblings()) {
+    warn(("this was recorded as part of " + outcome.recording.string() +
+          ", with that run's settings; -o gives it a recording of its own")
+             .c_str());
   }
+  if (!print && !reporting.file) return;
+  if (list_shards(outcome.recording).empty()) {
+    throw Error(outcome.recording.string() +
+                " was removed while the job ran; record elsewhere with -o");
+  }
+  using recorder::Turn;
+  const Turn turn = identity.has_siblings() && !outcome.nested
+                        ? recorder::find_turn(outcome, identity)
+                        : Turn::speak;
+  if (turn == Turn::none) return;
   const Summary summary = summarize(open_recording({outcome.recording}), reporting.tariff);
   const std::string nearby = std::filesystem::proximate(outcome.recording);
   const std::string name = report::shell_word(
       nearby.starts_with("..") || nearby.starts_with('-') ? outcome.recording.string() : nearby);
-  if (print)
+  if (print && turn == Turn::speak)
     os::write_all(
         STDERR_FILENO,
         "\n" + report::render_text(summary, {report::style_for(STDERR_FILENO), false, name}));

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -84,6 +85,15 @@ std::optional<ThreadTimes::Reading> ThreadTimes::read() {
 
 std::vector<std::string> command_of(int pid) {
   return split_arguments(PolledFile(process_directory(pid) / "cmdline").read().value_or(""));
+}
+
+std::vector<int> lineage_of(int pid) {
+  std::vector<int> lineage;
+  while (pid > 0 && std::ranges::find(lineage, pid) == lineage.end()) {
+    lineage.push_back(pid);
+    pid = read_process_stat(pid).value_or(ProcessStat{}).parent;
+  }
+  return lineage;
 }
 
 std::vector<std::string> split_arguments(std::string_view packed) {

@@ -50,6 +50,9 @@ class ThreadTimes {
 
 std::vector<std::string> command_of(int pid);
 
+/// The process itself, its parent, and so on.
+std::vector<int> lineage_of(int pid);
+
 /// Splits strings that each end in a NUL.
 std::vector<std::string> split_arguments(std::string_view packed);
 

@@ -70,7 +70,15 @@ SharedMemory::SharedMemory(std::size_t bytes)
 
 SharedMemory::~SharedMemory() { munmap(bytes_.data(), bytes_.size()); }
 
-SignalQueue::SignalQueue(std::initializer_list<int> signals) {
+std::vector<int> outside_signals() {
+  std::vector<int> signals = {SIGHUP,    SIGINT,  SIGQUIT,  SIGABRT, SIGUSR1, SIGUSR2,
+                              SIGALRM,   SIGTERM, SIGCONT,  SIGTSTP, SIGURG,  SIGXCPU,
+                              SIGVTALRM, SIGPROF, SIGWINCH, SIGIO,   SIGPWR,  SIGCHLD};
+  for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) signals.push_back(signal);
+  return signals;
+}
+
+SignalQueue::SignalQueue(const std::vector<int>& signals) {
   sigset_t set;
   sigemptyset(&set);
   for (const int signal : signals) sigaddset(&set, signal);

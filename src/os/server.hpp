@@ -6,10 +6,11 @@
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
+
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "os/file.hpp"
 
@@ -47,10 +48,13 @@ class SharedMemory {
   std::uint64_t inode_ = 0;
 };
 
+/// The signals that users and batch systems send, and that can be caught.
+std::vector<int> outside_signals();
+
 /// Blocks some signals, and delivers them through a descriptor instead.
 class SignalQueue {
  public:
-  explicit SignalQueue(std::initializer_list<int> signals);
+  explicit SignalQueue(const std::vector<int>& signals);
 
   /// The next pending signal, or 0.
   int next();

@@ -36,9 +36,9 @@ std::size_t ArenaReader::finish(Accounts& accounts) {
   return slots;
 }
 
-void ArenaReader::cut() {
+void ArenaReader::cut(std::int64_t time_ns) {
   ++cuts_;
-  for (auto& [serial, thread] : threads_) thread.cut();
+  for (auto& [serial, thread] : threads_) thread.cut(time_ns);
 }
 
 Names ArenaReader::take_names() { return {client_, std::exchange(new_names_, {})}; }

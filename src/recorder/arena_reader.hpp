@@ -28,7 +28,7 @@ class ArenaReader {
   std::size_t finish(Accounts& accounts);
   bool is_finished() const { return memory_ == nullptr; }
 
-  void cut();
+  void cut(std::int64_t time_ns);
 
   /// The names that are new since the last call.
   Names take_names();

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+
 #include <cstring>
 #include <utility>
 
@@ -67,6 +67,15 @@ Command::Command() : outsiders_(os::descendants_of(getpid())) {}
 
 Command::~Command() {
   while (signals_.next() != 0) continue;  // they were meant for the command
+  // From here on, a signal costs the summary and not the command's exit status.
+  static Ending known;
+  known = ending_.value_or(Ending{});
+  for (const int signal : os::outside_signals()) {
+    const bool harmless = signal == SIGCHLD || signal == SIGCONT || signal == SIGTSTP ||
+                          signal == SIGURG || signal == SIGWINCH;
+    if (!ending_ || harmless) continue;
+    if (std::signal(signal, [](int) { end_like(known); }) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
   sigprocmask(SIG_SETMASK, &signals_.previous_mask(), nullptr);
 }
 
@@ -149,6 +158,14 @@ void Command::forward(int signal) {
   // A command that has moved to a process group of its own misses what is sent to ours.
   const bool command_got_it = witness_.also_got(signal) && getpgid(pid_) == getpgrp();
   if (!command_got_it && !ending_) kill(pid_, signal);
+  if (signal != SIGTSTP) return;
+  // A shell waits for us, so we stop with the command.
+  sigset_t stop;
+  sigemptyset(&stop);
+  sigaddset(&stop, SIGTSTP);
+  raise(SIGTSTP);
+  sigprocmask(SIG_UNBLOCK, &stop, nullptr);
+  sigprocmask(SIG_BLOCK, &stop, nullptr);
 }
 
 std::vector<int> Command::job_processes() const {
@@ -170,9 +187,8 @@ void Command::enforce_timeout() {
 }
 
 void end_like(const Ending& ending) {
-  std::fflush(nullptr);
-  if (ending.timed_out) std::exit(124);
-  if (ending.signal == 0) std::exit(ending.exit_code);
+  if (ending.timed_out) _exit(124);
+  if (ending.signal == 0) _exit(ending.exit_code);
   // Our core must not take the place of the command's.
   os::forbid_core_dump();
   std::signal(ending.signal, SIG_DFL);

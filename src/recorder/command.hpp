@@ -60,8 +60,7 @@ class Command {
   std::vector<int> job_processes() const;
   void enforce_timeout();
 
-  os::SignalQueue signals_{SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                           SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+  os::SignalQueue signals_{os::outside_signals()};
   sighandler_t inherited_child_action_ = std::signal(SIGCHLD, SIG_DFL);
   Witness witness_;
   int pid_ = -1;
@@ -74,7 +73,8 @@ class Command {
   os::Usage usage_;
 };
 
-/// Ends this process the way that the command ended; with 124 if its time ran out.
+/// Ends this process the way that the command ended; with 124 if its time ran out. A signal handler
+/// may call it.
 [[noreturn]] void end_like(const Ending& ending);
 
 }  // namespace jobmeter::recorder

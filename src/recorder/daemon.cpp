@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "os/error.hpp"
 #include "os/process.hpp"
 #include "recorder/recorder.hpp"
@@ -18,6 +20,8 @@ void answer(const std::string& text) {
 
 void serve(const Settings& settings, const std::string& ticket, Destination* destination) {
   os::shed_inheritance();
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
   std::optional<Recorder> recorder;
   if (auto office = Office::contend(ticket)) recorder.emplace(settings, std::move(office));
   if (destination != nullptr) {

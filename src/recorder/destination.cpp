@@ -51,6 +51,26 @@ fs::path default_path(const std::string& program, const std::string& tag, int co
                      safe_for_file_name(tag), copy > 1 ? fmt::format("-{}", copy) : "");
 }
 
+bool has_place_for(const fs::path& path, const Plan& plan, const RunName& name) {
+  // A sibling that has just made it may not have claimed its rank yet.
+  const bool unused = list_shards(path).empty() && os::list_directory(path / ".ranks").empty();
+  return unused || RankClaim(path, name, plan.identity).is_expected();
+}
+
+/// Whether a recorder of another run on this host still writes there.
+bool is_in_use(const Settings& settings) {
+  return std::ranges::any_of(list_shards(settings.output), [&](const fs::path& path) {
+    if (is_own_shard(path, settings)) return false;
+    try {
+      const Recording other = open_recording({path});
+      return !other.shards.empty() && other.shards[0].being_written &&
+             os::is_local_fingerprint(other.shards[0].header.recorder_fingerprint);
+    } catch (const std::exception&) {
+      return false;  // a sibling has removed it, or it is damaged
+    }
+  });
+}
+
 /// The oldest recording of the last half minute that is waiting for this rank.
 std::optional<fs::path> find_siblings_recording(const Plan& plan, const RunName& name) {
   const std::time_t now = std::time(nullptr);
@@ -58,9 +78,7 @@ std::optional<fs::path> find_siblings_recording(const Plan& plan, const RunName&
     fs::path path;
     for (int copy = 1; fs::exists(path = default_path(plan.program, date_and_time(time), copy));
          ++copy) {
-      // A sibling that has just made it may not have claimed its rank yet.
-      const bool unused = list_shards(path).empty() && os::list_directory(path / ".ranks").empty();
-      if (unused || RankClaim(path, name, plan.identity).is_expected()) return path;
+      if (has_place_for(path, plan, name)) return path;
     }
   }
   return std::nullopt;
@@ -91,8 +109,17 @@ Destination::~Destination() {
 }
 
 void Destination::check() const {
-  if (force_) return;
   const std::string path = fs::proximate(settings_.output);
+  // The recorder of a run that was killed just now needs a moment to end.
+  for (int attempt = 0; force_ && is_in_use(settings_); ++attempt) {
+    if (attempt == 20)
+      throw Error(
+          fmt::format("another run is still recording in {}; choose another name with -o, or wait "
+                      "for it to end",
+                      path));
+    os::sleep_ns(50 * kMillisecond);
+  }
+  if (force_) return;
   const std::vector<fs::path> shards = list_shards(settings_.output);
   if (std::ranges::any_of(shards,
                           [&](const fs::path& shard) { return !is_own_shard(shard, settings_); })) {
@@ -134,7 +161,11 @@ void Destination::make_directory(const fs::path& path) {
 
 void Destination::choose_default(const Plan& plan) {
   const bool alone = name_.trust == RunName::Trust::alone;
-  if (!alone && !name_.id.empty()) return make_directory(default_path(plan.program, name_.id));
+  for (int copy = 1; !alone && !name_.id.empty(); ++copy) {
+    const fs::path path = default_path(plan.program, name_.id, copy);
+    if (name_.trust == RunName::Trust::unique || has_place_for(path, plan, name_))
+      return make_directory(path);
+  }
   std::optional<fs::path> shared = alone ? std::nullopt : find_siblings_recording(plan, name_);
   if (shared) return make_directory(*shared);
   const std::string tag = name_.id.empty() ? date_and_time(std::time(nullptr)) : name_.id;

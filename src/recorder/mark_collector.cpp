@@ -25,7 +25,7 @@ void MarkCollector::cut(std::optional<std::int64_t> memory_bytes) {
   cuts_.push_back(os::monotonic_ns());
   memory_.push_back(memory_bytes.value_or(kMissing));
   drain();
-  for (auto& [client, reader] : readers_) reader.cut();
+  for (auto& [client, reader] : readers_) reader.cut(cuts_.back());
 }
 
 std::vector<Frame> MarkCollector::take_frames() {

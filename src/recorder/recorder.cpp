@@ -76,7 +76,7 @@ void Recorder::wait_for_clients(std::int64_t deadline_ns) {
   // A batch system signals every process of a job, and the job then has time to finish. So a signal
   // only has us write what we hold, in case SIGKILL follows.
   const int signal = requests_[0].revents != 0 ? signals_.next() : 0;
-  if (signal != 0 && signal != SIGXFSZ && logbook_.has_started()) logbook_.write_frames();
+  if (signal != 0 && logbook_.has_started()) logbook_.write_frames();
 }
 
 void Recorder::listen_to(Client& client) {
@@ -189,7 +189,8 @@ void Recorder::dismiss(Client& client, const Request* bye) {
   }
   logbook_.append({.body = leave});
 
-  // The command of a wrapper that was killed goes on, and so does our watch over it.
+  // The command of a wrapper that was killed goes on, and is watched for as long as we have
+  // clients.
   if (bye != nullptr || !client.is_wrapper()) {
     logbook_.sampler().job().end(client.id,
                                  bye != nullptr ? std::optional(bye->usage) : std::nullopt);

@@ -58,7 +58,7 @@ class Recorder {
   [[noreturn]] void close();
 
   // The signals are blocked before the writer's thread starts, so that it does not get them.
-  os::SignalQueue signals_{SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXFSZ, SIGPIPE};
+  os::SignalQueue signals_{os::outside_signals()};
   std::unique_ptr<Office> office_;
   Logbook logbook_;
   std::list<Client> clients_;

@@ -18,12 +18,11 @@ bool is_secret_name(std::string_view name) {
   std::string letters;
   for (const unsigned char c : name)
     letters += std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '_';
-  constexpr std::string_view kEndings[] = {
-      "token",      "password",    "passwd",        "passphrase", "secret",
-      "credential", "credentials", "authorization", "apikey",     "api_key",
-      "accesskey",  "access_key",  "secretkey",     "secret_key", "private_key",
-      "auth_key",   "license_key", "_pass",         "_pwd",       "_auth"};
-  return letters == "__key" || std::ranges::any_of(kEndings, [&](std::string_view ending) {
+  constexpr std::string_view kEndings[] = {"token",  "password",   "passwd",      "passphrase",
+                                           "secret", "credential", "credentials", "authorization",
+                                           "apikey", "accesskey",  "secretkey",   "_key",
+                                           "_pass",  "_pwd",       "_auth"};
+  return letters == "pass" || std::ranges::any_of(kEndings, [&](std::string_view ending) {
            return letters.ends_with(ending);
          });
 }
@@ -31,7 +30,7 @@ bool is_secret_name(std::string_view name) {
 /// Hides the value that starts at `begin`: to its closing quote, or else to one of `stops`.
 std::size_t hide(std::string& text, std::size_t begin, std::string_view stops) {
   if (begin >= text.size()) return text.size();
-  const bool quoted = text[begin] == '"' || text[begin] == '\'';
+  const bool quoted = !stops.empty() && (text[begin] == '"' || text[begin] == '\'');
   const std::size_t end =
       quoted ? text.find(text[begin], begin + 1) : text.find_first_of(stops, begin);
   if (quoted) ++begin;
@@ -64,11 +63,12 @@ bool hide_named_values(std::string& text) {
     }
     const bool is_option = text[begin] == '-';
     if (at == text.size()) return is_option && begin == 0;
-    if (text[at] == '"' && text.compare(at + 1, 1, ":") == 0) ++at;  // a key in JSON
+    if ((text[at] == '"' || text[at] == '\'') && text.compare(at + 1, 1, ":") == 0)
+      ++at;  // a key in JSON
     const std::size_t value = text.find_first_not_of(" \t", at + 1);
-    // --password=two words, as one argument, is secret to its end.
+    // PASSWORD=two words, as one argument, is secret to its end.
     if (text[at] == '=')
-      at = hide(text, at + 1, is_option && begin == 0 ? "" : " \t\n&");
+      at = hide(text, at + 1, begin == 0 ? "" : " \t\n&");
     else if (text[at] == ':')
       at = hide(text, value, "\"'\n");
     else if (is_option && (text[at] == ' ' || text[at] == '\t'))

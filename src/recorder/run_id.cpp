@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <random>
 
 #include "os/error.hpp"
 #include "os/file.hpp"
+#include "os/process.hpp"
 #include "os/text.hpp"
 #include "protocol/ticket.hpp"
 
@@ -19,6 +22,16 @@ namespace {
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+/// MPICH puts no id in the environment, but its proxies on all hosts are given one address to call.
+std::string hydra_address() {
+  for (const int pid : os::lineage_of(getppid())) {
+    const std::vector<std::string> command = os::command_of(pid);
+    const auto option = std::ranges::find(command, "--control-port");
+    if (command.end() - option > 1 && command[0].ends_with("pmi_proxy")) return option[1];
+  }
+  return "";
 }
 
 /// An id can be trusted if it comes from the launcher that numbered the ranks. torchrun's is
@@ -34,6 +47,9 @@ RunName name_from_launcher(protocol::Launcher launcher) {
   if (const std::string id = variable("PMIX_NAMESPACE");
       !id.empty() && !variable("OMPI_COMM_WORLD_RANK").empty()) {
     // Open MPI 4 makes it from a 16-bit hash, so it does come round again.
+    return {id, RunName::Trust::reused};
+  }
+  if (const std::string id = launcher == Launcher::pmi ? hydra_address() : ""; !id.empty()) {
     return {id, RunName::Trust::reused};
   }
   if (protocol::in_slurm_step()) {

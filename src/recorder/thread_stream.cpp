@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <utility>
 
 namespace jobmeter::recorder {
 
@@ -12,7 +12,8 @@ ThreadStream::ThreadStream(std::uint32_t serial, int pid, std::uint32_t tid, std
     : serial_(serial),
       tid_(tid),
       times_(std::in_place, pid, static_cast<int>(tid)),
-      cpu_at_cuts_(cuts, kMissing) {}
+      cpu_at_cuts_(cuts, kMissing),
+      inside_at_cuts_(cuts, 0) {}
 
 std::uint32_t ThreadStream::add(std::span<const protocol::Event> events, const ClockMap& clock,
                                 Horizon horizon, std::int64_t& damaged) {
@@ -52,6 +53,8 @@ inline bool ThreadStream::add_event(EventKind kind, std::uint64_t payload, std::
       return true;
     case EventKind::end:
       if (upper == serial_ && span <= last_span_) [[likely]] {
+        if (open_spans_ == 1) count_time_inside(time_ns_);
+        open_spans_ -= open_spans_ > 0 ? 1 : 0;
         writer_.add({.kind = MarkKind::end, .time_ns = time_ns_, .operand = last_span_ - span});
       } else {
         writer_.add({.kind = MarkKind::end_elsewhere,
@@ -91,6 +94,7 @@ inline void ThreadStream::add_begin(MarkKind kind, std::uint64_t payload, std::u
     add_renumber();
   }
   ++last_span_;
+  if (open_spans_++ == 0) inside_since_ns_ = time_ns_;
   writer_.add({.kind = kind,
                .time_ns = time_ns_,
                .operand = protocol::upper_field(payload),
@@ -109,7 +113,13 @@ void ThreadStream::add_process_exit(std::int64_t time_ns) {
   writer_.add({.kind = MarkKind::process_exit, .time_ns = time_ns});
 }
 
-void ThreadStream::cut() {
+inline void ThreadStream::count_time_inside(std::int64_t time_ns) {
+  inside_ns_ += std::max<std::int64_t>(time_ns - std::exchange(inside_since_ns_, time_ns), 0);
+}
+
+void ThreadStream::cut(std::int64_t time_ns) {
+  if (open_spans_ > 0) count_time_inside(time_ns);
+  inside_at_cuts_.push_back(inside_ns_);
   if (const auto reading = times_ ? times_->read() : std::nullopt; reading && cpu_ns_ != kMissing) {
     cpu_ns_ = std::max(cpu_ns_, reading->cpu_ns);
   }
@@ -119,10 +129,15 @@ void ThreadStream::cut() {
 std::optional<ThreadMarks> ThreadStream::take(std::int64_t client) {
   std::optional<ThreadMarks> marks;
   if (!writer_.empty() || (!cpu_at_cuts_.empty() && cpu_at_cuts_.front() != cpu_at_cuts_.back())) {
-    marks = {.client = client, .thread = serial_, .tid = tid_, .cpu = pack_deltas(cpu_at_cuts_)};
+    marks = {.client = client,
+             .thread = serial_,
+             .tid = tid_,
+             .cpu = pack_deltas(cpu_at_cuts_),
+             .inside = pack_deltas(inside_at_cuts_)};
     writer_.finish(*marks);
   }
   cpu_at_cuts_.assign(1, cpu_ns_);
+  inside_at_cuts_.assign(1, inside_ns_);
   return marks;
 }
 

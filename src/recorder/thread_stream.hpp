@@ -30,8 +30,8 @@ class ThreadStream {
 
   void add_process_exit(std::int64_t time_ns);
 
-  /// Notes the thread's CPU time.
-  void cut();
+  /// Notes the thread's CPU time, and its time inside spans.
+  void cut(std::int64_t time_ns);
 
   /// Its part of the frame, unless it has done nothing.
   std::optional<ThreadMarks> take(std::int64_t client);
@@ -43,13 +43,19 @@ class ThreadStream {
   bool add_event(protocol::EventKind kind, std::uint64_t payload, std::uint64_t argument);
   void add_begin(MarkKind kind, std::uint64_t payload, std::uint64_t thread, std::uint64_t number);
   void add_renumber();
+  void count_time_inside(std::int64_t time_ns);
 
   std::uint32_t serial_;
   std::uint32_t tid_;
   std::optional<os::ThreadTimes> times_;
   MarkWriter writer_;
   std::vector<std::int64_t> cpu_at_cuts_;
+  std::vector<std::int64_t> inside_at_cuts_;
   std::int64_t cpu_ns_ = kMissing;
+  std::int64_t inside_ns_ = 0;
+  std::int64_t inside_since_ns_ = 0;
+  std::int64_t open_spans_ =
+      0;  ///< too high if other threads end some, which only lowers its share
   std::int64_t time_ns_ = 0;
   std::uint64_t last_span_ = 0;
 };

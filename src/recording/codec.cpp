@@ -53,7 +53,7 @@ void for_each_field(T& x, Visitor visit) {
   } else if constexpr (std::is_same_v<S, Names>) {
     FIELD(client), FIELD(names);
   } else if constexpr (std::is_same_v<S, ThreadMarks>) {
-    FIELD(client), FIELD(thread), FIELD(tid), FIELD(cpu), FIELD(codes), FIELD(times),
+    FIELD(client), FIELD(thread), FIELD(tid), FIELD(cpu), FIELD(inside), FIELD(codes), FIELD(times),
         FIELD(arguments);
   } else if constexpr (std::is_same_v<S, Marks>) {
     FIELD(cuts), FIELD(memory), FIELD(threads);

@@ -139,7 +139,8 @@ struct ThreadMarks {
   std::int64_t client = 0;
   std::int64_t thread = 0;
   std::int64_t tid = 0;
-  Column cpu;  ///< the thread's CPU time at each cut
+  Column cpu;     ///< the thread's CPU time at each cut
+  Column inside;  ///< at each cut, the time so far in which it had a span open
   Column codes;
   Column times;
   Column arguments;

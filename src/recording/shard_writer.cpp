@@ -41,7 +41,14 @@ ShardWriter::ShardWriter(std::filesystem::path path, const Frame& header)
     throw Error(fmt::format("cannot write in {}: {}; choose another place with -o",
                             path_.parent_path().string(), std::strerror(cause)));
   }
-  thread_ = std::thread([this] { write_queue(); });
+  try {
+    thread_ = std::thread([this] { write_queue(); });
+  } catch (const std::system_error& error) {
+    unlink(path_.c_str());
+    throw Error(fmt::format(
+        "the recorder cannot start a thread: {}; raise `ulimit -u` or `-v`, or lower `ulimit -s`",
+        error.what()));
+  }
 }
 
 ShardWriter::~ShardWriter() {

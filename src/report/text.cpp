@@ -16,7 +16,7 @@ namespace jobmeter::report {
 namespace {
 
 constexpr std::size_t kMostFindings = 3;
-constexpr std::size_t kMostValues = 5;
+constexpr std::size_t kMostValues = 8;
 
 /// The rank whose open phase matters most: one that died, if that is known.
 const Summary::Rank* rank_in_a_phase(const Summary& summary) {
@@ -41,32 +41,45 @@ std::string describe_run(const Summary& summary) {
     sentence = fmt::format("Still running on {} after {}", where, time);
   else if (ending.empty())
     sentence = fmt::format("Recorded for {} on {}", time, where);
+  if (run.running && !ending.empty() && run.exit_code != 0)
+    sentence += ", so this is partial; a rank " + ending;
   const Summary::Rank* rank = rank_in_a_phase(summary);
   if (rank == nullptr || run.exit_code == 0) return sentence + ".";
   if (summary.ranks.size() > 1 && rank->rank)
-    sentence += fmt::format("; rank {} {}", *rank->rank, run.running ? "is" : "was");
+    sentence +=
+        fmt::format("; rank {} {}", *rank->rank, run.running && ending.empty() ? "is" : "was");
   else if (ending.empty())
     sentence += run.running ? ", now" : ", last seen";
   sentence += " in phase " + format_path(rank->open_phase);
   return sentence + (rank->last_step ? fmt::format(" (step {}).", *rank->last_step) : ".");
 }
 
+/// Lines of a label, a figure and a remark.
 class Totals {
  public:
-  explicit Totals(const Style& style) : style_(style) {}
-
-  void add(std::string_view label, std::string_view figure, std::string_view remark) {
-    const std::string head = "  " + pad(shorten(printable(label), 13), 14);
-    const std::string line = wrap(head + pad(figure, 11), printable(remark));
-    const std::size_t rest = head.size() + figure.size();
-    text_ += head + style_.bold(figure) + (remark.empty() ? "\n" : line.substr(rest));
+  void add(std::string_view label, std::string figure, std::string_view remark) {
+    rows_.push_back({shorten(printable(label), 40), std::move(figure), printable(remark)});
   }
 
-  std::string text() const { return text_.empty() ? "" : "\n" + text_; }
+  std::string text(const Style& style) const {
+    std::size_t width = 0;
+    for (const Row& row : rows_) width = std::max(width, width_of(row.label));
+    std::string text = rows_.empty() ? "" : "\n";
+    for (const auto& [label, figure, remark] : rows_) {
+      const std::string head = "  " + pad(label, width + 3);
+      const std::string line = wrap(head + pad(figure + " ", 11), remark);
+      text += head + style.bold(figure) +
+              (remark.empty() ? "\n" : line.substr(head.size() + figure.size()));
+    }
+    return text;
+  }
 
  private:
-  const Style& style_;
-  std::string text_;
+  struct Row {
+    std::string label, figure, remark;
+  };
+
+  std::vector<Row> rows_;
 };
 
 void add_resources(const Summary& summary, Totals& totals) {
@@ -142,8 +155,9 @@ void add_energy(const Summary::Energy& energy, Totals& totals) {
 }
 
 void add_values(const Summary& summary, std::size_t most, Totals& totals) {
-  for (std::size_t shown = 0; const Summary::Work& work : summary.work) {
-    if (shown++ == most) break;
+  std::size_t shown = 0;
+  for (const Summary::Work& work : summary.work) {
+    if (shown++ >= most) continue;
     std::string remark = work.per_s ? format_si(*work.per_s, "") + " a second" : "";
     if (work.energy_per_unit_j)
       remark += fmt::format(", {} each{}", format_si(*work.energy_per_unit_j, "J"),
@@ -152,9 +166,8 @@ void add_values(const Summary& summary, std::size_t most, Totals& totals) {
     totals.add(work.name,
                whole ? format_count(std::llround(work.total)) : format_si(work.total, ""), remark);
   }
-  for (std::size_t shown = 0; const Summary::Metric& gauge : summary.metrics) {
-    if (!gauge.from_job) continue;
-    if (shown++ == most) break;
+  for (const Summary::Metric& gauge : summary.metrics) {
+    if (!gauge.from_job || shown++ >= most) continue;
     const auto rank = gauge.labels.find("rank");
     totals.add(
         gauge.name, format_number(gauge.last.value_or(0)),
@@ -165,6 +178,9 @@ void add_values(const Summary& summary, std::size_t most, Totals& totals) {
                     format_number(gauge.min.value_or(0)), format_number(gauge.max.value_or(0)),
                     format_number(gauge.mean.value_or(0))));
   }
+  if (shown > most)
+    totals.add("", "",
+               fmt::format("and {} more counts and gauges, which --all shows", shown - most));
 }
 
 std::string remarks(const std::vector<Summary::Remark>& all, std::size_t most,
@@ -220,11 +236,12 @@ std::string render_text(const Summary& summary, const TextOptions& options) {
   if (!summary.verdict.action.empty()) text += wrap("", summary.verdict.action);
 
   const std::size_t unlimited = std::string::npos;
-  Totals totals(options.style);
+  Totals totals;
   add_resources(summary, totals);
   add_energy(summary.energy, totals);
   add_values(summary, options.all ? unlimited : kMostValues, totals);
-  text += totals.text() + phase_tables(summary, options) + rank_table(summary, options);
+  text +=
+      totals.text(options.style) + phase_tables(summary, options) + rank_table(summary, options);
   text += remarks(summary.findings, options.all ? unlimited : kMostFindings, "  * ");
   text += remarks(summary.gaps, unlimited, "  ! ");
   if (options.all) text += machines(summary);

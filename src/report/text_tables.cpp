@@ -130,7 +130,7 @@ std::string phase_tables(const Summary& summary, const TextOptions& options) {
                      summary.run.running ? "are still open" : "never ended"));
   }
   if (std::ranges::any_of(phases, &Phase::below_resolution))
-    note("~: too short for the energy readings to resolve; a shorter --interval helps");
+    note("~: rough, since the energy readings are too far apart; a shorter --interval helps");
   if (!options.all) return text;
   header = {"Phase", "Deviation", "Min", "P50", "P99", "Max", "Peak memory"};
   if (energy.total_j) header.emplace_back(energy.estimated ? "Self, estimated" : "Self energy");

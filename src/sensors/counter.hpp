@@ -29,7 +29,9 @@ class WrappingEnergy {
   /// Without a range, the energy across a wrap is unknown.
   explicit WrappingEnergy(std::optional<std::int64_t> range_uj = {}) : range_(range_uj) {}
 
-  std::int64_t update(std::int64_t raw, std::int64_t time_ns) {
+  /// Nothing for a reading that is a failure in disguise: 0, from a counter that was past it.
+  std::optional<std::int64_t> update(std::int64_t raw, std::int64_t time_ns) {
+    if (raw == 0 && raw_ > 0) return std::nullopt;
     const std::optional<std::int64_t> step = started_ ? step_to(raw, time_ns) : std::nullopt;
     if (step) {
       total_ += *step;
@@ -57,7 +59,7 @@ class WrappingEnergy {
     if (!range_ || raw_ > *range_) return std::nullopt;
     // A suspend or a reset also takes it backwards, but then a wrap would mean an absurd power.
     const std::int64_t step = *range_ - raw_ + raw;
-    if (static_cast<double>(step) * 1e-6 > kMostWatts * std::max(elapsed_s, 1.0))
+    if (static_cast<double>(step) * 1e-6 > kMostWatts * std::max(elapsed_s, 0.25))
       return std::nullopt;
     return step;
   }

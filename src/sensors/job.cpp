@@ -3,23 +3,9 @@
 #include <algorithm>
 
 namespace jobmeter::sensors {
-namespace {
-
-/// The process itself comes first.
-std::vector<int> lineage_of(int pid) {
-  std::vector<int> lineage;
-  while (pid > 0 && std::ranges::find(lineage, pid) == lineage.end()) {
-    lineage.push_back(pid);
-    pid = os::read_process_stat(pid).value_or(os::ProcessStat{}).parent;
-  }
-  return lineage;
-}
-
-}  // namespace
-
 bool Job::covers(int pid) const {
   if (trees_.empty()) return false;
-  const std::vector<int> lineage = lineage_of(pid);
+  const std::vector<int> lineage = os::lineage_of(pid);
   return std::ranges::any_of(trees_, [&](const auto& entry) {
     return !entry.second.ending &&
            std::ranges::count(lineage, entry.second.processes.root().pid) > 0;

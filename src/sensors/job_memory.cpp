@@ -16,21 +16,17 @@ std::int64_t estimate(const JobMemory::Members& members) {
   std::int64_t largest = 0;
   for (Member* member : members) {
     Footprint& memory = member->memory;
-    if (!memory.correction) {
-      // What a fork has may all be its parent's, as far as the parent has that much.
-      const auto parent = std::ranges::find(members, member->stat.parent, &Member::pid);
-      const std::int64_t inherited =
-          parent != members.end() ? (*parent)->memory.anonymous : memory.anonymous;
-      memory.correction =
-          member->stat.forked_without_exec ? -std::min(memory.anonymous, inherited) : 0;
-    }
+    // All that a fork has when it is first seen may be shared.
+    if (!memory.correction)
+      memory.correction = member->stat.forked_without_exec ? -memory.anonymous : 0;
     sum += std::clamp<std::int64_t>(memory.anonymous + *memory.correction, 0, memory.resident);
     largest = std::max(largest, memory.resident);
   }
   return std::max(sum, largest);
 }
 
-void measure(const JobMemory::Members& members) {
+/// False if the job changed meanwhile.
+bool measure(const JobMemory::Members& members) {
   std::vector<std::optional<std::int64_t>> shares_kib;
   for (const Member* member : members) {
     shares_kib.push_back(
@@ -42,12 +38,13 @@ void measure(const JobMemory::Members& members) {
     take_word(pages);
     const std::int64_t resident = take_number(pages).value_or(0) * os::page_bytes();
     if (std::abs(resident - member->memory.resident) > member->memory.resident / 16 + (1 << 20))
-      return;
+      return false;
   }
   for (std::size_t i = 0; i < members.size(); ++i) {
     Footprint& memory = members[i]->memory;
     if (shares_kib[i]) memory.correction = *shares_kib[i] * 1024 - memory.anonymous;
   }
+  return true;
 }
 
 }  // namespace
@@ -62,28 +59,27 @@ std::int64_t JobMemory::update(const Members& members, std::int64_t time_ns) {
   }
   if (is_worth_measuring(members, estimate(members))) {
     const std::int64_t start = os::thread_cpu_ns();
-    measure(members);
+    if (measure(members)) measured_ = latest_;
     credit_ns_ -= os::thread_cpu_ns() - start;
   }
   return estimate(members);
 }
 
 bool JobMemory::is_worth_measuring(const Members& members, std::int64_t estimate) {
-  std::int64_t resident = 0;
-  std::int64_t faults = 0;  // a copy on write changes no resident size
+  const Signs before = std::exchange(latest_, {});
   for (const Member* member : members) {
-    resident += member->memory.resident;
-    faults += member->stat.minor_faults;
+    latest_.resident += member->memory.resident;
+    latest_.faulted += member->stat.minor_faults * os::page_bytes();
   }
   const std::int64_t noticeable = estimate / 32;
-  const bool steady = std::abs(resident - std::exchange(resident_, resident)) <= noticeable;
-  const bool changed = std::abs(resident - measured_resident_) > noticeable ||
-                       std::abs(faults - measured_faults_) * os::page_bytes() > noticeable;
+  const auto differs_from = [&](const Signs& other) {
+    return std::abs(latest_.resident - other.resident) > noticeable ||
+           std::abs(latest_.faulted - other.faulted) > noticeable;
+  };
   // The sum of resident sizes is the most that the truth can be.
-  if (credit_ns_ <= 0 || !steady || !changed || resident - estimate <= noticeable) return false;
-  measured_resident_ = resident;
-  measured_faults_ = faults;
-  return true;
+  if (latest_.resident - estimate <= noticeable || !differs_from(measured_)) return false;
+  // Half of the credit is kept for when the job has settled.
+  return credit_ns_ > (differs_from(before) ? kMostCredit / 2 : 0);
 }
 
 }  // namespace jobmeter::sensors

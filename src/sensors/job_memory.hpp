@@ -20,15 +20,20 @@ class JobMemory {
   std::int64_t update(const Members& members, std::int64_t time_ns);
 
  private:
+  /// What shows that the job's memory has changed. A copy on write changes no resident size.
+  struct Signs {
+    std::int64_t resident = 0;
+    std::int64_t faulted = 0;
+  };
+
   bool is_worth_measuring(const Members& members, std::int64_t estimate);
 
   /// Time that may be spent on measuring. It grows by 0.1 % of the time that passes.
-  static constexpr std::int64_t kMostCredit = 20 * kMillisecond;
+  static constexpr std::int64_t kMostCredit = 60 * kMillisecond;
   std::int64_t credit_ns_ = kMostCredit;
   std::int64_t time_ns_ = 0;
-  std::int64_t resident_ = 0;
-  std::int64_t measured_resident_ = 0;
-  std::int64_t measured_faults_ = 0;
+  Signs latest_;
+  Signs measured_;
 };
 
 }  // namespace jobmeter::sensors

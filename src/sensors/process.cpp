@@ -27,6 +27,8 @@ constexpr Metric kMetrics[] = {
     {"process.run_queue_wait_s", Metric::counter, "s", 1e-9, "time that threads waited for a CPU"},
     {"process.processes", Metric::gauge, "", 1, "living processes"},
     {"process.threads", Metric::gauge, "", 1, "their threads"},
+    {"process.resident_bytes", Metric::gauge, "bytes", 1,
+     "the sum of their resident sizes, in which shared pages repeat"},
     {"process.blocked", Metric::gauge, "", 1, "processes whose main thread waits for I/O"},
     {"process.largest_peak_bytes", Metric::gauge, "bytes", 1,
      "the kernel's peak for the largest process (at the end)"},
@@ -51,6 +53,7 @@ constexpr auto kPerTree = std::span(kMetrics).first(std::size(kMetrics) - 1);
 enum Index : std::size_t {
   processes = ProcessTree::kCounters,
   threads,
+  resident,
   blocked,
   largest_peak,
   allowed_cpus,
@@ -91,8 +94,8 @@ class Process final : public Sensor {
       if (!is_new) tree.processes.update(forked);
       const JobMemory::Members members = tree.processes.job_members();
       set_tree(watch->second.series, tree.processes, members);
-      if (tick.thorough || is_new || tree.ending)
-        set_limits(watch->second, tree.processes, members);
+      if (tick.thorough || !watch->second.has_seen_job || tree.ending)
+        set_limits(watch->second, tree, members);
       if (tree.ending) watches_.erase(watch);
       everyone.insert(everyone.end(), members.begin(), members.end());
     }
@@ -112,6 +115,7 @@ class Process final : public Sensor {
   struct Watch {
     std::size_t series;
     Cgroup cgroup;
+    bool has_seen_job = false;
   };
 
   Watch start_watch(int pid) {
@@ -130,21 +134,27 @@ class Process final : public Sensor {
     table_.set(series + largest_peak, tree.largest_peak_bytes());
     if (members.empty()) return;
     std::int64_t thread_count = 0;
+    std::int64_t resident_bytes = 0;
     std::int64_t blocked_count = 0;
     for (const ProcessTree::Member* member : members) {
       thread_count += member->stat.threads;
+      resident_bytes += member->memory.resident;
       blocked_count += member->stat.state == 'D' ? 1 : 0;
     }
     table_.set(series + processes, std::ssize(members));
     table_.set(series + threads, thread_count);
+    table_.set(series + resident, resident_bytes);
     table_.set(series + blocked, blocked_count);
   }
 
-  void set_limits(Watch& watch, const ProcessTree& tree, const JobMemory::Members& members) {
+  void set_limits(Watch& watch, const Job::Tree& tree, const JobMemory::Members& members) {
     std::optional<int> most;
     for (const ProcessTree::Member* member : members)
       most = std::max(most, os::allowed_cpus(member->pid));
-    table_.set(watch.series + allowed_cpus, most ? most : os::allowed_cpus(tree.root().pid));
+    watch.has_seen_job |= most.has_value();
+    // A command too brief to be seen had its wrapper's CPUs.
+    if (tree.ending && !watch.has_seen_job) most = os::allowed_cpus(tree.processes.root().pid);
+    table_.set(watch.series + allowed_cpus, most);
     if (const auto limit = watch.cgroup.cpu_limit())
       table_.set(watch.series + cpu_limit, std::llround(*limit * 1e3));
     table_.set(watch.series + memory_limit, watch.cgroup.memory_limit_bytes());

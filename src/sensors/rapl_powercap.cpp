@@ -18,8 +18,7 @@ Or allow the perf route, until the next boot: sudo sysctl kernel.perf_event_para
 
 constexpr const char* kLoadDriver =
     "On Intel or AMD hardware: sudo modprobe intel_rapl_msr\n"
-    "Virtual machines rarely have RAPL. For an estimate there, run with --power-model "
-    "IDLE_W:FULL_W.";
+    "Virtual machines rarely have RAPL; --power-model IDLE_W:FULL_W gives an estimate.";
 
 /// By their names, such as intel-rapl:0:1. Those sort with "intel-rapl:" before "intel-rapl-mmio:".
 using ZoneDirectories = std::map<std::pair<bool, std::string>, fs::path>;

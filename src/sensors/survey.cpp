@@ -39,6 +39,12 @@ std::vector<Surveyed> survey(const std::optional<std::vector<std::string>>& name
       }
       surveyed.readings.push_back(std::move(reading));
     }
+    const auto moves = [](const Surveyed::Reading& reading) { return reading.per_s > 0; };
+    if (source.works() && source.type().wraps && std::ranges::none_of(surveyed.readings, moves)) {
+      surveyed.status.fix =
+          "No counter advances, as in many virtual machines. For an estimate, run with "
+          "--power-model IDLE_W:FULL_W.";
+    }
   }
   return all;
 }

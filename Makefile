@@ -1,0 +1,55 @@
+# `make demo` and `make test` install what is missing, and then build in build/$(PRESET).
+PRESET ?= release
+BUILD := build/$(PRESET)
+VENV := build/venv
+TESTS ?= not heavy
+JOBS ?= $(shell nproc)
+SOURCES = $(shell find include src tests examples benchmarks -name '*.[ch]' -o -name '*.[ch]pp')
+
+export JOBMETER_BUILD := $(abspath $(BUILD))
+export JOBMETER_SAMPLES ?= $(abspath ../shared/samples)
+
+.PHONY: build demo test system-tests lint format bench clean
+.NOTPARALLEL:
+
+build: needs-build
+	cmake --preset $(PRESET) $(CMAKE_FLAGS) $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+	cmake --build $(BUILD) -j $(JOBS) $(addprefix --target ,$(TARGETS))
+
+demo: TARGETS = jobmeter_program jobmeter_example_train
+demo: build
+	cd $(BUILD)/examples && ../bin/jobmeter run --force -o demo.jobmeter $(DEMO_FLAGS) -- ./train
+
+test: needs-test build $(VENV)/ready
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	$(VENV)/bin/pytest -q -m '$(TESTS)'
+
+system-tests: needs-test build $(VENV)/ready
+	$(VENV)/bin/pytest -q -m '$(TESTS)'
+
+lint bench: override CMAKE_FLAGS += -DJOBMETER_BENCHMARKS=ON
+
+lint: needs-test needs-lint build $(VENV)/ready
+	@clang-format --dry-run --Werror $(SOURCES)
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	@printf '%s\n' $(filter %.c %.cpp,$(SOURCES)) | xargs -n 1 -P $(JOBS) scripts/tidy $(BUILD)
+
+format: needs-lint $(VENV)/ready
+	@clang-format -i $(SOURCES)
+	$(VENV)/bin/ruff format
+
+bench: needs-test build $(VENV)/ready
+	$(VENV)/bin/python benchmarks/run.py $(BUILD) $(BENCHMARKS)
+
+clean:
+	rm -rf build
+
+needs-%:
+	@scripts/install-packages $*
+
+$(VENV)/ready: requirements-dev.txt
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,38 @@
+import contextlib
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+from rig import BUILD, Job
+
+LAUNCHERS = ("JOBMETER_", "SLURM_", "OMPI_", "PMI_", "PMIX_", "TORCHELASTIC_", "RANK", "WORLD_SIZE")
+
+
+@pytest.fixture(autouse=True)
+def _workplace(monkeypatch):
+    """Each test works in a directory of its own, outside any launcher, and leaves no process."""
+    for name in list(os.environ):
+        if name.startswith(LAUNCHERS):
+            monkeypatch.delenv(name)
+    home = Path(tempfile.mkdtemp(prefix="jobmeter-test-")).resolve()
+    (home / "work").mkdir()
+    monkeypatch.chdir(home / "work")
+    monkeypatch.setenv("PATH", f"{BUILD / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setenv("JOBMETER_RUNTIME_DIR", str(home))
+    # A recorder has no stderr, so sanitizers write to files.
+    monkeypatch.setenv("ASAN_OPTIONS", f"log_path={home}/sanitizer:detect_leaks=0")
+    monkeypatch.setenv("UBSAN_OPTIONS", f"log_path={home}/sanitizer:print_stacktrace=1")
+    yield
+    while Job.started:
+        job = Job.started.pop()
+        if job.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(job.pid, signal.SIGKILL)
+            job.wait()
+    complaints = [log.read_text() for log in home.glob("sanitizer*")]
+    monkeypatch.undo()
+    shutil.rmtree(home, ignore_errors=True)
+    assert complaints == []
