@@ -75,7 +75,7 @@ def spans() -> None:
 
 
 def sustained() -> None:
-    for rate in (2_000_000, 20_000_000):
+    for rate in (2_000_000, 30_000_000):
         marked = int(output_of(*RUN, SPAN_COST, "pace", str(rate), "10"))
         kept = report()["phases"][0]["count"]
         result = f"{kept:,} of {marked:,} spans kept in 10 s"

@@ -8,7 +8,11 @@
 /* NOLINTBEGIN(modernize-*): this header is C */
 #include <stdint.h>
 
+#if defined(__clang__)
 #define JOBMETER_API __attribute__((visibility("default")))
+#else
+#define JOBMETER_API __attribute__((visibility("default"), noplt))
+#endif
 
 #ifdef __cplusplus
 extern "C" {

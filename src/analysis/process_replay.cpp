@@ -86,23 +86,21 @@ inline void ProcessReplay::begin(Thread& thread, const Mark& mark, Thread* paren
   RankPhase* phase = parent != nullptr && parent->past_limit
                          ? nullptr
                          : totals_.tree.child(above, name(mark.operand).text);
-  Span span{.number = ++thread.last_span,
-            .phase = phase,
-            .begin_ns = mark.time_ns,
-            .alone_since_ns = mark.time_ns};
+  const bool has_parent = parent != nullptr && phase != nullptr;
+  if (has_parent && parent->open_children++ == 0)
+    parent->self_ns += mark.time_ns - parent->alone_since_ns;
   if (phase == nullptr) [[unlikely]] {
     ++totals_.summary.losses.dropped_spans;
-    span.phase = above;
-    span.past_limit = true;
-  } else {
-    if (phase->open_spans++ == 0) phase->open_since_ns = mark.time_ns;
-    if (parent != nullptr) {
-      if (parent->open_children++ == 0) parent->self_ns += mark.time_ns - parent->alone_since_ns;
-      span.parent_thread = parent_thread->serial;
-      span.parent_number = parent_number;
-    }
+  } else if (phase->open_spans++ == 0) {
+    phase->open_since_ns = mark.time_ns;
   }
-  thread.spans.push_back(span);
+  Span& span = thread.spans.emplace_back();  // this may move the parent
+  span.number = ++thread.last_span;
+  span.phase = phase != nullptr ? phase : above;
+  span.past_limit = phase == nullptr;
+  span.begin_ns = span.alone_since_ns = mark.time_ns;
+  span.parent_thread = has_parent ? parent_thread->serial : 0;
+  span.parent_number = has_parent ? parent_number : 0;
   thread.ledger.move_to(span.phase, mark.time_ns);
 }
 

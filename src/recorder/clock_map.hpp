@@ -36,6 +36,20 @@ struct ClockPair {
 
 class ClockMap {
  public:
+  /// The ticks from one pair to the next.
+  struct Piece {
+    bool holds(std::uint64_t ticks) const { return ticks - start.ticks < length; }
+    std::int64_t to_ns(std::uint64_t ticks) const {
+      return start.ns +
+             static_cast<std::int64_t>(
+                 static_cast<double>(static_cast<std::int64_t>(ticks - start.ticks)) * rate);
+    }
+
+    ClockPair start;
+    std::uint64_t length;
+    double rate;
+  };
+
   explicit ClockMap(ClockPair first)
       : first_ns_(first.ns), anchor_(first), previous_(first), current_(first) {}
 
@@ -59,13 +73,10 @@ class ClockMap {
 
   /// Nothing for a time at which the client cannot have marked.
   std::optional<std::int64_t> to_ns(std::uint64_t ticks) const {
-    const std::uint64_t offset = ticks - previous_.ticks;
-    if (offset < span_) [[likely]] {
-      return previous_.ns + static_cast<std::int64_t>(
-                                static_cast<double>(static_cast<std::int64_t>(offset)) * rate_);
-    }
-    return outside_piece(ticks);
+    return piece().holds(ticks) ? piece().to_ns(ticks) : outside_piece(ticks);
   }
+
+  Piece piece() const { return {previous_, span_, rate_}; }
 
  private:
   static double between(std::uint64_t from, std::uint64_t to) {

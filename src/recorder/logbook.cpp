@@ -99,6 +99,7 @@ void Logbook::add_wrapper_cost(std::int64_t cpu_ns, std::int64_t memory_bytes) {
 }
 
 bool Logbook::close() {
+  closing_ = true;
   marks_.cut(std::nullopt);
   sampler_.read(Sampler::Which::all, true);
   write_marks();
@@ -121,7 +122,9 @@ void Logbook::write_marks() {
 
 void Logbook::write_samples() {
   accounts_.cpu_ns = os::read_clock(CLOCK_PROCESS_CPUTIME_ID) + wrappers_cpu_ns_;
-  accounts_.peak_memory_bytes = os::own_peak_memory_bytes() + wrappers_memory_bytes_;
+  // Reading the peak costs half as much as a sample.
+  if (closing_ || writes_++ % 16 == 0)
+    accounts_.peak_memory_bytes = os::own_peak_memory_bytes() + wrappers_memory_bytes_;
   const bool room = writer_.backlog_bytes() < 4 * kMostBacklog;
   for (Frame& frame : sampler_.take_frames(accounts_)) {
     if (room || !std::holds_alternative<Samples>(frame.body)) append(std::move(frame));

@@ -59,6 +59,8 @@ class Logbook {
   std::int64_t next_tick_ns_ = 0;
   std::int64_t next_write_ns_ = 0;
   std::int64_t ticks_since_write_ = 0;
+  std::int64_t writes_ = 0;
+  bool closing_ = false;
   std::int64_t wrappers_cpu_ns_ = 0;
   std::int64_t wrappers_memory_bytes_ = 0;
 };

@@ -31,7 +31,7 @@ Roll call_roll(const std::filesystem::path& path, const protocol::Identity& iden
     roll.shard_ids += shard.header.shard_id;
   }
   // One shard that is still being written is usually all that needs reading.
-  std::ranges::stable_partition(recording.shards, &Shard::being_written);
+  std::ranges::stable_sort(recording.shards, std::greater(), &Shard::being_written);
   for (const Shard& shard : recording.shards) {
     std::set<std::int64_t> running;
     ShardReader reader = shard.read(ShardReader::Want::all_but_marks);

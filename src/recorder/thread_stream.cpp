@@ -6,7 +6,16 @@
 
 namespace jobmeter::recorder {
 
+namespace {
+
 using protocol::EventKind;
+
+/// The job could change an event between two looks at it.
+protocol::Event read_once(const volatile protocol::Event& shared) {
+  return {shared.time, shared.word};
+}
+
+}  // namespace
 
 ThreadStream::ThreadStream(std::uint32_t serial, int pid, std::uint32_t tid, std::size_t cuts)
     : serial_(serial),
@@ -20,17 +29,21 @@ std::uint32_t ThreadStream::add(std::span<const protocol::Event> events, const C
   // Any begin may need a renumber before it, and so does a frame.
   writer_.reserve(2 * events.size() + 1);
   std::uint32_t slot = 0;
+  ClockMap::Piece piece = clock.piece();
+  if (horizon.until != horizon.after)
+    piece.length = std::min(piece.length, horizon.after - piece.start.ticks);
   while (slot < events.size()) {
-    // The job could change the event between two looks at it.
-    const volatile protocol::Event& shared = events[slot];
-    const protocol::Event event{shared.time, shared.word};
+    if (!writer_.empty())
+      slot += static_cast<std::uint32_t>(add_plain(events.subspan(slot), piece));
+    if (slot == events.size()) break;
+    const protocol::Event event = read_once(events[slot]);
     if (event.time - horizon.after - 1 < horizon.until - horizon.after) break;
     const auto kind = static_cast<EventKind>(event.word >> protocol::kPayloadBits);
     const std::optional<std::int64_t> time_ns = clock.to_ns(event.time);
     const std::uint32_t slots = protocol::slots_of(kind);
     bool sound = time_ns && slot + slots <= events.size();
     if (sound) {
-      time_ns_ = std::max(time_ns_, *time_ns);
+      at_.time_ns = std::max(at_.time_ns, *time_ns);
       if (writer_.empty()) add_renumber();
       sound = add_event(kind, event.word & protocol::kPayloadMask,
                         slots == 2 ? events[slot + 1].time : 0);
@@ -41,7 +54,34 @@ std::uint32_t ThreadStream::add(std::span<const protocol::Event> events, const C
   return slot;
 }
 
-inline bool ThreadStream::add_event(EventKind kind, std::uint64_t payload, std::uint64_t argument) {
+/// Takes ordinary begins and ends, up to the first event that needs more care.
+std::size_t ThreadStream::add_plain(std::span<const protocol::Event> events,
+                                    ClockMap::Piece piece) {
+  std::size_t taken = 0;
+  Progress at = at_;
+  const std::uint64_t own_end =
+      protocol::event_word(EventKind::end, protocol::join_fields(serial_, 0));
+  writer_.add_while([&](Mark& mark) {
+    if (taken == events.size()) return false;
+    const protocol::Event event = read_once(events[taken]);
+    const std::uint64_t span = event.word & protocol::kSpanMask;
+    const bool begins =
+        static_cast<EventKind>(event.word >> protocol::kPayloadBits) == EventKind::begin &&
+        span == at.last_span + 1;
+    const bool ends = event.word - span == own_end && span <= at.last_span;
+    if (!piece.holds(event.time) || !(begins || ends)) return false;
+    mark.time_ns = at.time_ns = std::max(at.time_ns, piece.to_ns(event.time));
+    mark.kind = begins ? MarkKind::begin : MarkKind::end;
+    mark.operand = begins ? protocol::upper_field(event.word) : at.last_span - span;
+    begins ? at.begin() : at.end();
+    ++taken;
+    return true;
+  });
+  at_ = at;
+  return taken;
+}
+
+bool ThreadStream::add_event(EventKind kind, std::uint64_t payload, std::uint64_t argument) {
   const std::uint32_t upper = protocol::upper_field(payload);
   const std::uint64_t span = payload & protocol::kSpanMask;
   switch (kind) {
@@ -52,13 +92,13 @@ inline bool ThreadStream::add_event(EventKind kind, std::uint64_t payload, std::
                 argument & protocol::kSpanMask);
       return true;
     case EventKind::end:
-      if (upper == serial_ && span <= last_span_) [[likely]] {
-        if (open_spans_ == 1) count_time_inside(time_ns_);
-        open_spans_ -= open_spans_ > 0 ? 1 : 0;
-        writer_.add({.kind = MarkKind::end, .time_ns = time_ns_, .operand = last_span_ - span});
+      if (upper == serial_ && span <= at_.last_span) [[likely]] {
+        at_.end();
+        writer_.add(
+            {.kind = MarkKind::end, .time_ns = at_.time_ns, .operand = at_.last_span - span});
       } else {
         writer_.add({.kind = MarkKind::end_elsewhere,
-                     .time_ns = time_ns_,
+                     .time_ns = at_.time_ns,
                      .thread = upper,
                      .number = static_cast<std::int64_t>(span)});
       }
@@ -68,35 +108,34 @@ inline bool ThreadStream::add_event(EventKind kind, std::uint64_t payload, std::
       // A new thread's share of this interval counts from its first mark.
       if (cpu_ns_ == kMissing && !cpu_at_cuts_.empty()) cpu_at_cuts_.back() = cpu_ns;
       cpu_ns_ = std::max(cpu_ns_, cpu_ns);
-      writer_.add({.kind = MarkKind::cpu, .time_ns = time_ns_, .number = cpu_ns});
+      writer_.add({.kind = MarkKind::cpu, .time_ns = at_.time_ns, .number = cpu_ns});
       return true;
     }
     case EventKind::count:
     case EventKind::gauge:
       writer_.add({.kind = kind == EventKind::count ? MarkKind::count : MarkKind::gauge,
-                   .time_ns = time_ns_,
+                   .time_ns = at_.time_ns,
                    .operand = upper,
                    .value = std::bit_cast<double>(argument)});
       return true;
     case EventKind::thread_exit:
-      writer_.add({.kind = MarkKind::thread_exit, .time_ns = time_ns_});
+      writer_.add({.kind = MarkKind::thread_exit, .time_ns = at_.time_ns});
       mark_exited();
       return true;
   }
   return false;
 }
 
-inline void ThreadStream::add_begin(MarkKind kind, std::uint64_t payload, std::uint64_t thread,
-                                    std::uint64_t number) {
+void ThreadStream::add_begin(MarkKind kind, std::uint64_t payload, std::uint64_t thread,
+                             std::uint64_t number) {
   const std::uint64_t span = payload & protocol::kSpanMask;
-  if (span != last_span_ + 1) [[unlikely]] {
-    last_span_ = (span - 1) & protocol::kSpanMask;
+  if (span != at_.last_span + 1) [[unlikely]] {
+    at_.last_span = (span - 1) & protocol::kSpanMask;
     add_renumber();
   }
-  ++last_span_;
-  if (open_spans_++ == 0) inside_since_ns_ = time_ns_;
+  at_.begin();
   writer_.add({.kind = kind,
-               .time_ns = time_ns_,
+               .time_ns = at_.time_ns,
                .operand = protocol::upper_field(payload),
                .thread = thread,
                .number = static_cast<std::int64_t>(number)});
@@ -104,8 +143,8 @@ inline void ThreadStream::add_begin(MarkKind kind, std::uint64_t payload, std::u
 
 void ThreadStream::add_renumber() {
   writer_.add({.kind = MarkKind::renumber,
-               .time_ns = time_ns_,
-               .number = static_cast<std::int64_t>(last_span_)});
+               .time_ns = at_.time_ns,
+               .number = static_cast<std::int64_t>(at_.last_span)});
 }
 
 void ThreadStream::add_process_exit(std::int64_t time_ns) {
@@ -113,13 +152,9 @@ void ThreadStream::add_process_exit(std::int64_t time_ns) {
   writer_.add({.kind = MarkKind::process_exit, .time_ns = time_ns});
 }
 
-inline void ThreadStream::count_time_inside(std::int64_t time_ns) {
-  inside_ns_ += std::max<std::int64_t>(time_ns - std::exchange(inside_since_ns_, time_ns), 0);
-}
-
 void ThreadStream::cut(std::int64_t time_ns) {
-  if (open_spans_ > 0) count_time_inside(time_ns);
-  inside_at_cuts_.push_back(inside_ns_);
+  if (at_.open_spans > 0) at_.count_inside(time_ns);
+  inside_at_cuts_.push_back(at_.inside_ns);
   if (const auto reading = times_ ? times_->read() : std::nullopt; reading && cpu_ns_ != kMissing) {
     cpu_ns_ = std::max(cpu_ns_, reading->cpu_ns);
   }
@@ -137,7 +172,7 @@ std::optional<ThreadMarks> ThreadStream::take(std::int64_t client) {
     writer_.finish(*marks);
   }
   cpu_at_cuts_.assign(1, cpu_ns_);
-  inside_at_cuts_.assign(1, inside_ns_);
+  inside_at_cuts_.assign(1, at_.inside_ns);
   return marks;
 }
 

@@ -1,6 +1,7 @@
 // Turns one thread's arena events into marks. It trusts none of them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -40,10 +41,32 @@ class ThreadStream {
   bool has_exited() const { return !times_; }
 
  private:
+  /// Where the thread is.
+  struct Progress {
+    void begin() {
+      ++last_span;
+      if (open_spans++ == 0) inside_since_ns = time_ns;
+    }
+    void end() {
+      if (open_spans == 1) count_inside(time_ns);
+      open_spans -= open_spans > 0 ? 1 : 0;
+    }
+    void count_inside(std::int64_t until_ns) {
+      inside_ns += std::max<std::int64_t>(until_ns - inside_since_ns, 0);
+      inside_since_ns = until_ns;
+    }
+
+    std::int64_t time_ns = 0;
+    std::uint64_t last_span = 0;
+    std::int64_t open_spans =
+        0;  ///< too high if other threads end some, which only lowers its share
+    std::int64_t inside_ns = 0;
+    std::int64_t inside_since_ns = 0;
+  };
+  std::size_t add_plain(std::span<const protocol::Event> events, ClockMap::Piece piece);
   bool add_event(protocol::EventKind kind, std::uint64_t payload, std::uint64_t argument);
   void add_begin(MarkKind kind, std::uint64_t payload, std::uint64_t thread, std::uint64_t number);
   void add_renumber();
-  void count_time_inside(std::int64_t time_ns);
 
   std::uint32_t serial_;
   std::uint32_t tid_;
@@ -52,12 +75,8 @@ class ThreadStream {
   std::vector<std::int64_t> cpu_at_cuts_;
   std::vector<std::int64_t> inside_at_cuts_;
   std::int64_t cpu_ns_ = kMissing;
-  std::int64_t inside_ns_ = 0;
-  std::int64_t inside_since_ns_ = 0;
-  std::int64_t open_spans_ =
-      0;  ///< too high if other threads end some, which only lowers its share
-  std::int64_t time_ns_ = 0;
-  std::uint64_t last_span_ = 0;
+
+  Progress at_;
 };
 
 }  // namespace jobmeter::recorder

@@ -28,9 +28,10 @@ constexpr std::int64_t apply_zigzag(std::int64_t previous, std::uint64_t code) {
 }
 
 /// `out` has room for kLongestVarint bytes. Returns the new end.
-inline char* put_varint(char* out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
-  *out++ = static_cast<char>(value);
+template <typename Byte>
+Byte* put_varint(Byte* out, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *out++ = static_cast<Byte>(value | 0x80);
+  *out++ = static_cast<Byte>(value);
   return out;
 }
 

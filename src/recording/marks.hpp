@@ -46,7 +46,7 @@ class MarkWriter {
   }
 
   void add(const Mark& mark) {
-    codes_.put(mark.operand << 4 | static_cast<std::uint8_t>(mark.kind));
+    codes_.put(code_of(mark));
     times_.put_difference(mark.time_ns, time_);
     switch (mark.kind) {
       case MarkKind::cpu: arguments_.put_difference(mark.number, cpu_); break;
@@ -62,6 +62,22 @@ class MarkWriter {
     }
   }
 
+  /// Adds marks with no arguments for as long as next(mark) gives them. It is the loop that most
+  /// marks pass through, so it keeps its state in registers.
+  template <typename Next>
+  void add_while(Next next) {
+    char8_t* code = codes_.bytes.data() + codes_.size;
+    char8_t* time = times_.bytes.data() + times_.size;
+    std::int64_t previous_ns = time_;
+    for (Mark mark; next(mark); previous_ns = mark.time_ns) {
+      code = put_varint(code, code_of(mark));
+      time = put_varint(time, zigzag_difference(mark.time_ns, previous_ns));
+    }
+    codes_.size = static_cast<std::size_t>(code - codes_.bytes.data());
+    times_.size = static_cast<std::size_t>(time - times_.bytes.data());
+    time_ = previous_ns;
+  }
+
   bool empty() const { return codes_.size == 0; }
 
   /// Moves the marks out, and starts afresh.
@@ -73,25 +89,26 @@ class MarkWriter {
   }
 
  private:
+  static std::uint64_t code_of(const Mark& mark) {
+    return mark.operand << 4 | static_cast<std::uint8_t>(mark.kind);
+  }
+
   struct Buffer {
     void reserve(std::size_t varints) {
       const std::size_t needed = size + varints * kLongestVarint;
       if (bytes.size() < needed) bytes.resize(needed);
     }
     void put(std::uint64_t value) {
-      char* const at = bytes.data() + size;
+      char8_t* const at = bytes.data() + size;
       size += static_cast<std::size_t>(put_varint(at, value) - at);
     }
     void put_difference(std::int64_t value, std::int64_t& previous) {
       put(zigzag_difference(value, previous));
       previous = value;
     }
-    Column take() {
-      bytes.resize(size);
-      return {std::move(bytes)};
-    }
+    Column take() const { return {{reinterpret_cast<const char*>(bytes.data()), size}}; }
 
-    std::string bytes;
+    std::u8string bytes;  // a store through a char* would make the compiler reload everything else
     std::size_t size = 0;
   };
 

@@ -68,8 +68,8 @@ class Totals {
     for (const auto& [label, figure, remark] : rows_) {
       const std::string head = "  " + pad(label, width + 3);
       const std::string line = wrap(head + pad(figure + " ", 11), remark);
-      text += head + style.bold(figure) +
-              (remark.empty() ? "\n" : line.substr(head.size() + figure.size()));
+      text += fmt::format("{}{}{}", head, style.bold(figure),
+                          remark.empty() ? "\n" : line.substr(head.size() + figure.size()));
     }
     return text;
   }

@@ -101,8 +101,8 @@ class Process final : public Sensor {
     }
     // A tree that is taken over by another is in both for one reading.
     std::ranges::stable_sort(everyone, {}, &ProcessTree::Member::pid);
-    everyone.erase(std::ranges::unique(everyone, {}, &ProcessTree::Member::pid).begin(),
-                   everyone.end());
+    const auto same = [](const auto* a, const auto* b) { return a->pid == b->pid; };
+    everyone.erase(std::unique(everyone.begin(), everyone.end(), same), everyone.end());
     job_.memory_bytes =
         everyone.empty() ? std::nullopt : std::optional(memory_.update(everyone, tick.time_ns));
     table_.set(memory_series_, job_.memory_bytes);

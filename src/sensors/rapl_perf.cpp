@@ -45,6 +45,7 @@ std::vector<std::string> package_names(const Context& context, const std::vector
         os::read_text(context.sys(fmt::format("devices/system/cpu/cpu{}/topology", cpu)) / file));
   };
   std::vector<std::int64_t> packages;
+  packages.reserve(cpus.size());
   for (const int cpu : cpus) {
     packages.push_back(topology(cpu, "physical_package_id").value_or(std::ssize(packages)));
   }

@@ -255,6 +255,23 @@ def test_a_full_disk_does_not_touch_the_job(small_disk, room_is_made):
 
 
 @pytest.mark.heavy
+@pytest.mark.uninstrumented
+def test_a_disk_that_stalls_for_long_costs_whole_spans_and_bounded_memory(small_disk):
+    script = (
+        "begin all say ready await repeat 60 [ spans 250000 a sleep 0.01 ] say full await end all"
+    )
+    job = start(script, output="disk/rec").expect("ready")
+    execute("dd", "if=/dev/zero", "of=disk/filler")
+    job.proceed().expect("full")
+    assert recorder_of(shard_files("disk/rec")[0]).memory_info().rss < 250 << 20
+    execute("mount", "-o", "remount,size=128m", small_disk, check=True)
+    job.proceed().finish()
+    summary = report("disk/rec")
+    assert 0 < summary["losses"]["dropped_spans"] == 15_000_000 - counts(summary)["all/a"]
+    assert (counts(summary)["all"], summary["losses"]["unmatched_ends"]) == (1, 0)
+
+
+@pytest.mark.heavy
 def test_a_disk_that_is_full_at_the_start_is_refused(small_disk):
     execute("dd", "if=/dev/zero", "of=disk/filler")
     result = execute(PROGRAM, "run", "-o", small_disk / "rec", "echo", "ran")

@@ -76,15 +76,19 @@ def test_mpirun_commands_run(shell):
 
 @pytest.mark.uninstrumented
 def test_code_examples_record_phases(shell):
-    programs = [(kind, code) for page in PAGES for kind in ("c", "cpp") for code in blocks(page, kind)]
+    programs = [
+        (kind, code) for page in PAGES for kind in ("c", "cpp") for code in blocks(page, kind)
+    ]
     assert programs
     for number, (kind, code) in enumerate(programs):
         Path(f"example.{kind}").write_text(code)
         compiler = "cc" if kind == "c" else "c++"
-        shell([
-            f"{compiler} -Wall -Werror example.{kind} $(pkg-config --cflags --libs jobmeter)",
-            f"jobmeter run -o rec{number} ./a.out",
-        ])
+        shell(
+            [
+                f"{compiler} -Wall -Werror example.{kind} $(pkg-config --cflags --libs jobmeter)",
+                f"jobmeter run -o rec{number} ./a.out",
+            ]
+        )
         assert report("solve.jobmeter" if "Session" in code else f"rec{number}")["phases"]
 
 
@@ -96,7 +100,9 @@ def test_the_config_example_works():
 
 @pytest.mark.parametrize(("command", "page"), [("run", "running.md"), ("report", "reports.md")])
 def test_every_option_is_documented(command, page):
-    options = set(re.findall(r"^  (?:-., |    )(--[a-z-]+)", jobmeter(command, "--help").stdout, re.M))
+    options = set(
+        re.findall(r"^  (?:-., |    )(--[a-z-]+)", jobmeter(command, "--help").stdout, re.M)
+    )
     assert len(options) > 5
     assert {o for o in options if f"`{o}" not in page_text(page)} <= {"--help", "--config"}
 
@@ -104,8 +110,14 @@ def test_every_option_is_documented(command, page):
 def test_tables_agree_with_the_program():
     assert page_text("sensors.md").endswith(jobmeter("sensors", "--metrics").stdout)
     schema = SCHEMA.schema["properties"]
-    kinds = [part["properties"]["kind"]["enum"] for part in (schema["verdict"], schema["findings"]["items"])]
-    assert set(re.findall(r"^\| `([a-z_]+)` \|", page_text("reports.md"), re.M)) == {*kinds[0], *kinds[1]}
+    kinds = [
+        part["properties"]["kind"]["enum"]
+        for part in (schema["verdict"], schema["findings"]["items"])
+    ]
+    assert set(re.findall(r"^\| `([a-z_]+)` \|", page_text("reports.md"), re.M)) == {
+        *kinds[0],
+        *kinds[1],
+    }
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
