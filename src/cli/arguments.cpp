@@ -52,7 +52,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 Arguments::Arguments(const Command& command, int argc, char** argv) {
   read_command_line(command, argc, argv);
-  if (flag("help")) return;
+  if (flag("help") || given_.contains(command.sufficient_option)) return;
   read_environment(command);
   if (const auto file = text("config")) given_.merge(read_config(*file, command));
 }

@@ -34,6 +34,9 @@ struct Command {
   std::vector<Option> options;
   /// The first operand ends the options, and jobmeter's own failures exit with 125.
   bool wraps_command = false;
+  /// Given this option, the command needs no other, so neither variables nor a config file are
+  /// read.
+  const char* sufficient_option = "help";
   int (*run)(const Arguments&) = nullptr;
 };
 

@@ -26,6 +26,7 @@ const Command& recorder_command() {
       .options = joined({recording_options(),
                          {{"ticket", 0, "TICKET", "serve this run", false},
                           {"replace", 0, nullptr, "even if its directory holds another", false}}}),
+      .sufficient_option = "ticket",
       .run = run};
   return command;
 }

@@ -16,8 +16,8 @@ bool is_name_character(char c) {
 
 bool is_secret_name(std::string_view name) {
   std::string letters;
-  for (const unsigned char c : name)
-    letters += std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '_';
+  for (const char c : name)
+    letters += c == '-' || c == '.' ? '_' : static_cast<char>(std::tolower(c));
   constexpr std::string_view kEndings[] = {"token",  "password",   "passwd",      "passphrase",
                                            "secret", "credential", "credentials", "authorization",
                                            "apikey", "accesskey",  "secretkey",   "_key",

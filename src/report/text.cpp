@@ -67,7 +67,7 @@ class Totals {
     std::string text = rows_.empty() ? "" : "\n";
     for (const auto& [label, figure, remark] : rows_) {
       const std::string head = "  " + pad(label, width + 3);
-      const std::string line = wrap(head + pad(figure + " ", 11), remark);
+      const std::string line = wrap(fmt::format("{}{:10} ", head, figure), remark);
       text += fmt::format("{}{}{}", head, style.bold(figure),
                           remark.empty() ? "\n" : line.substr(head.size() + figure.size()));
     }

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from rig import assert_refused, jobmeter, record, report, shard_files, start
+from rig import ACTOR, assert_refused, counts, execute, jobmeter, record, report, shard_files, start
 from shards import Shard, frames
 
 
@@ -122,6 +122,16 @@ def test_flags_win_over_variables_and_those_over_the_config_file():
         "report", "rec", "--config=c.toml", "--format=json", env={"JOBMETER_OUTPUT": "rec"}
     )
     assert json.loads(result.stdout)["schema"] == 1
+
+
+def test_a_config_file_is_read_once_and_so_may_be_a_pipe():
+    record("", input='interval = "40ms"', env={"JOBMETER_CONFIG": "/dev/stdin"})
+    assert interval_ms() == 40
+    ticket = jobmeter("run", "-q", "-o", "old", "printenv", "JOBMETER_JOIN").stdout.strip()
+    late = execute(
+        ACTOR, "spans 1 a", env={"JOBMETER_JOIN": ticket, "JOBMETER_CONFIG": "gone.toml"}
+    )
+    assert (late.stderr, counts(report("old"))) == ("", {"a": 1})
 
 
 def test_a_config_file_as_windows_saves_it():
