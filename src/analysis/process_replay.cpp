@@ -165,8 +165,7 @@ void ProcessReplay::finish(std::int64_t time_ns) {
   if (std::exchange(finished_, true)) return;
   if (client_.ends_with_rank) note_open_phase();
   for (auto& [serial, thread] : threads_) {
-    // A thread that is killed takes no last reading of its own.
-    if (thread.sampled_cpu_ns) thread.ledger.book_cpu(*thread.sampled_cpu_ns, time_ns);
+    thread.ledger.book_last_cpu(thread.sampled_cpu_ns, time_ns);
     thread.ledger.move_to(nullptr, time_ns);
     for (const Span& span : thread.spans) {
       if (span.phase == nullptr || span.past_limit) continue;

@@ -6,13 +6,15 @@
 
 namespace jobmeter::analysis {
 
+constexpr std::int64_t kLongStay = 100 * kMicrosecond;
+
 void ThreadLedger::book_cpu(std::int64_t cpu_ns, std::int64_t time_ns) {
   move_to(phase_, time_ns);
   auto left = static_cast<double>(cpu_ns_ ? std::max<std::int64_t>(cpu_ns - *cpu_ns_, 0) : 0);
   cpu_ns_ = std::max(cpu_ns_, Count(cpu_ns));
   // A mark takes a reading once 100 us have passed, so all stays but the last are brief. If the
   // last is long, that is where the thread slept, if anywhere.
-  constexpr std::int64_t kLongStay = 100 * kMicrosecond;
+
   std::optional<Stay> long_stay;
   if (!stays_.empty() && stays_.back().ns > kLongStay) {
     long_stay = stays_.back();
@@ -28,6 +30,14 @@ void ThreadLedger::book_cpu(std::int64_t cpu_ns, std::int64_t time_ns) {
   if (long_stay && long_stay->phase != nullptr)
     long_stay->phase->cpu_ns += std::min(left, static_cast<double>(long_stay->ns));
   stays_.clear();
+}
+
+void ThreadLedger::book_last_cpu(Count sampled_ns, std::int64_t time_ns) {
+  if (!cpu_ns_) return;
+  // Its last few marks were all within 100 us of a reading, so it can be taken to have run.
+  std::int64_t least_ns = *cpu_ns_;
+  for (const Stay& stay : stays_) least_ns += stay.ns <= kLongStay ? stay.ns : 0;
+  book_cpu(std::max(least_ns, sampled_ns.value_or(0)), time_ns);
 }
 
 void ThreadLedger::pause(std::int64_t time_ns) {

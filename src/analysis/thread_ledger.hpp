@@ -29,6 +29,9 @@ class ThreadLedger {
   /// Shares the CPU time since the last reading among the phases that the thread has been in.
   void book_cpu(std::int64_t cpu_ns, std::int64_t time_ns);
 
+  /// For a thread that was killed, and so took no last reading of its own.
+  void book_last_cpu(Count sampled_ns, std::int64_t time_ns);
+
   // A new sampling interval: all threads pause, the shares restart, and all threads resume.
   void pause(std::int64_t time_ns);
   void resume(std::int64_t weight);

@@ -14,6 +14,12 @@ constexpr Metric kMetrics[] = {
 };
 
 bool is_amd(const Context& context) {
+  // With only /sys moved, /proc may be another machine's. The kernel numbers AMD 2, and Hygon 9.
+  if (context.options.sysfs != Options().sysfs && context.options.procfs == Options().procfs) {
+    const std::string alias =
+        os::read_text(context.sys("devices/system/cpu/modalias")).value_or("");
+    return alias.starts_with("cpu:type:x86,ven0002") || alias.starts_with("cpu:type:x86,ven0009");
+  }
   const std::string vendor = cpu_property(context.options, "vendor_id");
   return vendor == "AuthenticAMD" || vendor == "HygonGenuine";
 }

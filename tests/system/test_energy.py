@@ -44,8 +44,7 @@ def test_two_sockets_with_wraps_overlaps_and_a_failed_read():
         + f"begin high draw 1.5 0.4 mute {flaky} draw 1.5 0.2 mute {flaky} draw 1.5 0.4 end high "
         + "begin outer begin inner draw 1.2 1 end inner end outer draw 1.2 0.2 count tokens 1000"
     )
-    write_tree("proc", {"cpuinfo": "vendor_id\t: GenuineIntel"})
-    summary = record(script, "--sysfs=sys", "--procfs=proc", "-i", "20ms")
+    summary = record(script, "--sysfs=sys", "-i", "20ms")
     energy, found = summary["energy"], phases(summary)
     assert energy["total_j"] == approx(414, rel=0.005)
     assert {
@@ -118,14 +117,18 @@ def test_a_fall_that_is_no_known_wrap_is_a_flagged_gap(range_uj):
 
 
 @pytest.mark.parametrize(("vendor", "joules"), [("AuthenticAMD", 6.8), ("GenuineIntel", 13.6)])
-def test_amd_dies_mirror_one_counter_and_intel_dies_do_not(vendor, joules):
+@pytest.mark.parametrize("procfs", ["proc", "/proc"])
+def test_amd_dies_mirror_one_counter_and_intel_dies_do_not(vendor, joules, procfs):
+    number = 2 if vendor == "AuthenticAMD" else 0
+    if procfs == "/proc":
+        write_tree("sys", {"devices/system/cpu/modalias": f"cpu:type:x86,ven{number:04}fam0017"})
     write_tree("proc", {"cpuinfo": f"processor\t: 0\nvendor_id\t: {vendor}"})
     script = (
         meter("intel-rapl:0", "package-0-die-0", 68)
         + meter("intel-rapl:1", "package-0-die-1", 68)
         + meter("intel-rapl:0:0", "core", 9)
     )
-    summary = record(script + "draw 1 0.1", "--sysfs", "sys", "--procfs", "proc")
+    summary = record(script + "draw 1 0.1", "--sysfs", "sys", "--procfs", procfs)
     assert summary["energy"]["total_j"] == approx(joules)
     assert any(domain["kind"] == "core" for domain in domains(summary).values()) == (
         vendor == "GenuineIntel"

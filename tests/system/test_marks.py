@@ -128,6 +128,11 @@ def test_a_fork_has_its_own_ring_and_ignores_inherited_spans():
     assert summary["run"]["rank_count"] == 1
 
 
+def test_brief_spans_just_before_a_sudden_exit_get_their_cpu_time():
+    (phase,) = record("repeat 20 [ fork [ spans 5 brief ] wait ]")["phases"]
+    assert phase["cpu_s"] >= phase["count"] * phase["p50_s"] / 2
+
+
 def test_marks_survive_exec():
     summary = record(f'spans 2 before begin open exec {ACTOR} "spans 3 after"')
     assert counts(summary) == {"before": 2, "open": 0, "after": 3}
