@@ -14,7 +14,6 @@ void ThreadLedger::book_cpu(std::int64_t cpu_ns, std::int64_t time_ns) {
   cpu_ns_ = std::max(cpu_ns_, Count(cpu_ns));
   // A mark takes a reading once 100 us have passed, so all stays but the last are brief. If the
   // last is long, that is where the thread slept, if anywhere.
-
   std::optional<Stay> long_stay;
   if (!stays_.empty() && stays_.back().ns > kLongStay) {
     long_stay = stays_.back();
