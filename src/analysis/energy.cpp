@@ -14,7 +14,7 @@ bool is_component(const Summary::Domain& domain) {
 }
 
 Summary::Domain describe(const Host& host, const SeriesKey& key, const Track& track,
-                         const EnergyDomain& place) {
+                         const EnergyDomain& place, double wall_s) {
   Summary::Domain domain{
       .host = host.name, .name = place.name, .kind = place.kind, .origin = place.origin};
   const auto metric = host.metrics.find(key);
@@ -24,7 +24,7 @@ Summary::Domain describe(const Host& host, const SeriesKey& key, const Track& tr
     domain.mean_w = metric->second.mean;
     domain.peak_w = metric->second.max;
   }
-  const double missing_s = host.wall_s() - to_seconds(track.covered_ns());
+  const double missing_s = wall_s - to_seconds(track.covered_ns());
   // A shard that is not closed ends a little after its last sample.
   if (missing_s > 0.01) domain.missing_s = missing_s;
   if (track.steps().breaks() > 0) {
@@ -39,10 +39,11 @@ Summary::Domain describe(const Host& host, const SeriesKey& key, const Track& tr
 HostEnergy account_energy(const Host& host) {
   HostEnergy energy;
   std::vector<const Track*> tracks;
+  const double wall_s = host.wall_s();
   for (const auto& [key, track] : host.tracks) {
     const std::optional<EnergyDomain>& place = track.series().domain;
     if (!place) continue;
-    energy.domains.push_back(describe(host, key, track, *place));
+    energy.domains.push_back(describe(host, key, track, *place, wall_s));
     tracks.push_back(&track);
   }
   const auto has_measured = [&](std::string_view kind) {

@@ -34,9 +34,7 @@ bool measure(const JobMemory::Members& members) {
   }
   // If a process let go of shared pages meanwhile, those read after it took over its share of them.
   for (Member* member : members) {
-    std::string_view pages = member->memory_file.read().value_or("");
-    take_word(pages);
-    const std::int64_t resident = take_number(pages).value_or(0) * os::page_bytes();
+    const std::int64_t resident = member->read_memory().resident;
     if (std::abs(resident - member->memory.resident) > member->memory.resident / 16 + (1 << 20))
       return false;
   }

@@ -16,6 +16,14 @@ ProcessTree::Member::Member(int id)
       memory_file(os::process_directory(id) / "statm"),
       io_file(os::process_directory(id) / "io") {}
 
+Footprint ProcessTree::Member::read_memory() {
+  std::string_view pages = memory_file.read().value_or("");
+  take_word(pages);
+  const std::int64_t resident = take_number(pages).value_or(0) * os::page_bytes();
+  const std::int64_t mapped = take_number(pages).value_or(0) * os::page_bytes();
+  return {resident, resident - mapped, memory.correction};
+}
+
 ProcessTree::ProcessTree(const Root& root) : root_(root) {
   if (root.is_wrapper && !root.command_runs) outsiders_ = os::children_of(root.pid, root.pid);
   outsiders_.insert(outsiders_.end(), {root.own_child, getpid()});
@@ -98,13 +106,7 @@ void ProcessTree::read(Member& member) {
     counters[storage_read_bytes] = number_after(io, "read_bytes:").value_or(0);
     counters[storage_written_bytes] = number_after(io, "write_bytes:").value_or(0);
   }
-  if (is_wrapper) return;
-
-  std::string_view pages = member.memory_file.read().value_or("");
-  take_word(pages);
-  member.memory.resident = take_number(pages).value_or(0) * os::page_bytes();
-  member.memory.anonymous =
-      member.memory.resident - take_number(pages).value_or(0) * os::page_bytes();
+  if (!is_wrapper) member.memory = member.read_memory();
 }
 
 void ProcessTree::read_threads(Member& member, bool list_again) {

@@ -43,6 +43,9 @@ class ProcessTree {
   struct Member {
     explicit Member(int id);
 
+    /// Its sizes now, with the correction that it has.
+    Footprint read_memory();
+
     struct Thread {
       os::ThreadTimes times;
       std::int64_t waiting_ns = 0;
