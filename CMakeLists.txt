@@ -21,6 +21,7 @@ include(cmake/pugixml.cmake)
 include(cmake/compiler.cmake)
 add_subdirectory(src)
 include(cmake/install.cmake)
+add_subdirectory(src/mpi)
 
 if(JOBMETER_PYTHON)
   add_subdirectory(python)

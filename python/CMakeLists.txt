@@ -29,6 +29,7 @@ endfunction()
 jobmeter_python_module(marks jobmeter::jobmeter)
 target_compile_definitions(_marks PRIVATE JOBMETER_VERSION="${PROJECT_VERSION}")
 jobmeter_python_module(analysis jobmeter_report jobmeter_export)
+jobmeter_python_module(experiment jobmeter_experiment)
 target_compile_options(nanobind-static PRIVATE -w)
 
 # In a wheel the package is the prefix of a whole installation, so the library finds the program

@@ -34,13 +34,18 @@ jobmeter_module(recorder recorder jobmeter_sensors jobmeter_protocol)
 jobmeter_module(report report jobmeter_analysis jobmeter_sensors)
 jobmeter_module(import formats/import jobmeter_recording jobmeter_csv ZLIB::ZLIB)
 jobmeter_module(export formats/export jobmeter_analysis)
+jobmeter_module(experiment experiment
+  jobmeter_recorder jobmeter_report jobmeter_import jobmeter_export tomlplusplus::tomlplusplus)
+jobmeter_add_folders(jobmeter_experiment experiment/bench experiment/netcheck experiment/runner
+  experiment/results)
 jobmeter_add_folders(jobmeter_os_libc os/libc/${system})
 jobmeter_add_folders(jobmeter_os os/${system})
 jobmeter_add_folders(jobmeter_sensors sensors/node sensors/${system})
 target_link_libraries(jobmeter_sensors PRIVATE pugixml::pugixml jobmeter_curl)
 target_link_libraries(jobmeter_import PRIVATE jobmeter_sensors)
-jobmeter_add_folders(jobmeter_analysis analysis/comparison analysis/live analysis/timeline)
-jobmeter_add_folders(jobmeter_report report/comparison report/html report/watch)
+jobmeter_add_folders(jobmeter_analysis analysis/comparison analysis/live analysis/stragglers
+  analysis/timeline)
+jobmeter_add_folders(jobmeter_report report/comparison report/html report/stragglers report/watch)
 # Sensors are alike, and so are their private names. Only files that begin with one word go together.
 get_target_property(sources jobmeter_sensors SOURCES)
 foreach(source IN LISTS sources)
@@ -63,8 +68,7 @@ target_sources(jobmeter_report PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/html_assets.
 
 add_executable(jobmeter_program)
 jobmeter_add_folders(jobmeter_program cli)
-target_link_libraries(jobmeter_program PRIVATE
-  jobmeter_recorder jobmeter_report jobmeter_import jobmeter_export tomlplusplus::tomlplusplus)
+target_link_libraries(jobmeter_program PRIVATE jobmeter_experiment)
 set_target_properties(jobmeter_program PROPERTIES
   OUTPUT_NAME jobmeter EXPORT_NAME program INSTALL_RPATH_USE_LINK_PATH ON)
 

@@ -67,6 +67,20 @@ JOBMETER_API void jobmeter_set_metadata(jobmeter_span span, jobmeter_name key, c
  * when the span has ended. */
 JOBMETER_API void jobmeter_set_gpu_time(jobmeter_span span, double gpu_s);
 
+/* Says that an open span is communication, so that its time is not the rank's own. Its name is the
+ * operation's. `group` names the communicator in the same way on all its members, or is 0 for all
+ * ranks. `bytes` is negative if it is not known. A wait is for operations that were begun earlier.
+ */
+#define JOBMETER_COLLECTIVE 1
+#define JOBMETER_P2P 2
+#define JOBMETER_WAIT 3
+JOBMETER_API void jobmeter_set_communication(jobmeter_span span, int kind, jobmeter_name group,
+                                             int64_t bytes);
+
+/* Says which ranks do the same work as this one, as those of a pipeline stage do: the ones with the
+ * same name. Only its first 127 bytes are kept. */
+JOBMETER_API void jobmeter_set_peer_group(const char* name);
+
 /* Adds to a total of work done, such as tokens. Reports give its rate and its joules per unit. */
 JOBMETER_API void jobmeter_count(jobmeter_name name, double amount);
 

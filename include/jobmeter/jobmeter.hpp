@@ -58,6 +58,7 @@ class Phase {
 
  private:
   friend class Step;
+  friend class Operation;
   explicit Phase(jobmeter_span span) noexcept : span_(span) {}
 
   jobmeter_span span_;
@@ -69,6 +70,28 @@ class Step : public Phase {
   explicit Step(std::int64_t number = JOBMETER_NEXT_STEP) noexcept
       : Phase(jobmeter_begin_step(number)) {}
 };
+
+/// A phase that is communication: its time is not the rank's own.
+class Operation : public Phase {
+ public:
+  enum Kind { collective = JOBMETER_COLLECTIVE, p2p = JOBMETER_P2P, wait = JOBMETER_WAIT };
+
+  /// Among all ranks. `bytes` is negative if it is not known.
+  explicit Operation(Name name, Kind kind = collective, std::int64_t bytes = -1) noexcept
+      : Phase(name) {
+    jobmeter_set_communication(span_, kind, 0, bytes);
+  }
+
+  /// Among the ranks that give the same `group`.
+  Operation(Name name, Kind kind, std::int64_t bytes, Name group) noexcept : Phase(name) {
+    jobmeter_set_communication(span_, kind, group.id(), bytes);
+  }
+};
+
+/// Says which ranks do the same work as this one: those that give the same name.
+inline void set_peer_group(const std::string& name) noexcept {
+  jobmeter_set_peer_group(name.c_str());
+}
 
 /// Adds to a total of work done. Reports give its rate and its joules per unit.
 template <typename Number>

@@ -44,7 +44,7 @@ void bind_charts(nb::module_& module) {
   bind_timeline(module);
   module.def("histogram_of", [](const Summary& summary, std::size_t phase) {
     const Histogram& histogram = summary.phases.at(phase).histogram;
-    return nb::make_tuple(histogram.edges_s, histogram.counts);
+    return nb::make_tuple(histogram.edges, histogram.counts);
   });
   module.def("format_count", format_count);
   module.def("format_bytes", format_bytes);

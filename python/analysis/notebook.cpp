@@ -78,9 +78,9 @@ std::string phases(const Summary& summary) {
   return out;
 }
 
-std::string remarks(std::string_view heading, const std::vector<Summary::Remark>& all) {
+std::string remarks(std::string_view heading, const std::vector<Remark>& all) {
   std::string items;
-  for (const Summary::Remark& remark : all)
+  for (const Remark& remark : all)
     items += fmt::format("<li>{} {}</li>", text(remark.message), action_html(remark.action));
   return items.empty() ? "" : fmt::format("<p><b>{}</b></p><ul>{}</ul>", heading, items);
 }

@@ -30,13 +30,12 @@ Notes read_spans(const Recording& recording, std::size_t batch_rows, nb::handle 
               batch_rows, sink);
   // clang-format on
   const auto add = [&](const JobSpan& span) {
-    constexpr std::string_view kKinds[] = {"compute", "collective", "p2p"};
     const JobProcess& process = *span.process;
     table.integer(process.rank).text(span.name);
     table.seconds(span.placed ? Count(span.start_ns) : std::nullopt).seconds(span.duration_ns);
     table.text(process.host).text(process.role).integer(process.pid).integer(span.tid);
     table.integer(span.step).text_if_any(process.peer_group);
-    table.text(kKinds[static_cast<std::size_t>(span.communication)]);
+    table.text(kind_name(span.communication));
     table.text_if_any(span.group.value_or("")).integer(span.bytes).seconds(span.gpu_ns);
     table.flag(span.finished).integer(span.id).integer(span.parent_id).integer(process.attempt);
     table.text(span.request).text_if_any(as_json(span.metadata));

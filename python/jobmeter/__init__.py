@@ -19,22 +19,26 @@ __all__ = [
     "__version__",
     "count",
     "gauge",
+    "netcheck",
     "phase",
     "record_phase",
+    "run_experiment",
     "step",
 ]
 
 TYPE_CHECKING = False  # to import typing would take longer than all the rest
 if TYPE_CHECKING:
+    from ._netcheck import netcheck
     from ._recording import Recording
     from ._results import *  # noqa: F403
+    from ._run_experiment import run_experiment
     from ._sensor import Sensor
     from ._session import Session
 else:
 
     def __getattr__(name: str) -> object:
-        """Classes are loaded on first use, so that a program that only marks starts quickly."""
-        if name[:1].isupper():
+        """The rest is loaded on first use, so that a program that only marks starts quickly."""
+        if name[:1].isupper() or name in __all__:
             from importlib import import_module
 
             module = import_module(

@@ -8,7 +8,7 @@
 namespace jobmeter::analysis {
 namespace {
 
-using Remarks = std::vector<Summary::Remark>;
+using Remarks = std::vector<Remark>;
 
 void find_in_resources(const Summary& summary, const Symptoms& symptoms, Remarks& findings) {
   const Summary::Process& process = summary.process;

@@ -11,7 +11,7 @@
 namespace jobmeter::analysis {
 namespace {
 
-using Remarks = std::vector<Summary::Remark>;
+using Remarks = std::vector<Remark>;
 
 /// "" in a run with one host.
 std::string on_hosts(const Summary& summary, const std::vector<std::string>& hosts) {

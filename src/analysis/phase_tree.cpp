@@ -26,7 +26,7 @@ Histogram histogram_of(const Distribution& durations_ns) {
   }
   edges.push_back(most);
   Histogram histogram{.counts = durations_ns.count_between(edges)};
-  for (const double edge : edges) histogram.edges_s.push_back(edge / kSecond);
+  for (const double edge : edges) histogram.edges.push_back(edge / kSecond);
   return histogram;
 }
 

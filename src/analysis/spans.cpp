@@ -69,11 +69,9 @@ class Collector final : public MarkObserver {
   void set_number(Handle handle, Property property, std::int64_t value) override {
     Open& open = open_[handle];
     JobSpan& span = open.span;
-    const bool is_communication = value == 1 || value == 2;
     if (property == Property::step) span.step = value;
     if (property == Property::bytes) span.bytes = value;
-    if (property == Property::communication && is_communication)
-      span.communication = static_cast<Communication>(value);
+    if (property == Property::communication) span.communication = communication_numbered(value);
     if (property != Property::gpu_ns) return;
     open.awaits_gpu = value < 0;
     if (value >= 0) accumulate(span.gpu_ns, Count(value));

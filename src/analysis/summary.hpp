@@ -1,5 +1,5 @@
 // Everything that is derived from a recording. Every output renders this, and computes nothing.
-// docs/report.schema.json defines each field. An empty optional is "not measured".
+// docs/report.schema.json defines each field.
 #pragma once
 
 #include <cstdint>
@@ -7,14 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "analysis/benchmark.hpp"
+#include "analysis/figure.hpp"
+#include "analysis/stragglers/result.hpp"
 #include "analysis/timeline/timeline.hpp"
 #include "recording/model.hpp"
 
 namespace jobmeter {
-
-using Figure = std::optional<double>;
-using Count = std::optional<std::int64_t>;
-using Path = std::vector<std::string>;
 
 struct Summary {
   struct Run {
@@ -130,6 +129,7 @@ struct Summary {
     Path open_phase;  ///< where it was when it ended, or is now
     Count last_step;
     std::vector<RankPhase> phases;
+    Figure communication_s;  ///< in which its work was held up by communication
   };
 
   struct Latency {
@@ -199,13 +199,6 @@ struct Summary {
     Count peak_memory_bytes;
   };
 
-  /// A verdict, a finding or a gap. Each kind is from a closed list.
-  struct Remark {
-    std::string kind;
-    std::string message;
-    std::string action;
-  };
-
   Run run;
   Remark verdict;
   Process process;
@@ -216,6 +209,9 @@ struct Summary {
   std::vector<Rank> ranks;
   std::vector<Request> requests;
   std::vector<Work> work;
+  std::vector<CommunicationTotal> communication;  ///< the longest first
+  std::optional<Stragglers> stragglers;           ///< if a role has several ranks
+  std::vector<Benchmark> benchmarks;
   std::vector<Metric> metrics;
   std::vector<Sensor> sensors;
   std::vector<Host> machines;
@@ -225,16 +221,5 @@ struct Summary {
   Overhead overhead;
   Timeline timeline;  ///< only with Detail::charts
 };
-
-/// Adds to a sum that stays empty until something has been measured.
-template <typename T, typename U>
-void accumulate(std::optional<T>& sum, const std::optional<U>& value) {
-  if (value) sum = sum.value_or(0) + static_cast<T>(*value);
-}
-
-/// Empty unless both are there and the divisor is positive.
-inline Figure ratio(Figure value, Figure divisor) {
-  return value && divisor && *divisor > 0 ? Figure(*value / *divisor) : std::nullopt;
-}
 
 }  // namespace jobmeter

@@ -10,8 +10,6 @@
 namespace jobmeter::analysis {
 namespace {
 
-using Remark = Summary::Remark;
-
 std::optional<Remark> judge_memory(const Summary& summary, const Symptoms& symptoms) {
   const char* action = "Give it more memory, or make its batches or its number of workers smaller.";
   const bool failed = summary.run.signal == SIGKILL || summary.run.exit_code.value_or(0) != 0;

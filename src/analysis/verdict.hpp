@@ -7,11 +7,11 @@
 
 namespace jobmeter::analysis {
 
-Summary::Remark judge(const Summary& summary, const Symptoms& symptoms);
+Remark judge(const Summary& summary, const Symptoms& symptoms);
 
-std::vector<Summary::Remark> find_findings(const Summary& summary, const Symptoms& symptoms);
+std::vector<Remark> find_findings(const Summary& summary, const Symptoms& symptoms);
 
 /// What could not be measured, and why.
-std::vector<Summary::Remark> find_gaps(const Summary& summary);
+std::vector<Remark> find_gaps(const Summary& summary);
 
 }  // namespace jobmeter::analysis

@@ -37,6 +37,7 @@ bool covered = false;
 bool exiting = false;
 int exit_code = -1;
 char library_directory[PATH_MAX];
+bool has_own_peer_group = false;
 
 /// A recorder that keeps dying is not started for ever.
 int restarts_left = 5;
@@ -192,7 +193,10 @@ bool send_to_recorder(const void* message, std::size_t size) {
 const char* attach(const char* ticket, protocol::ClientKind kind, const char* role) {
   hello.kind = kind;
   hello.nested = kind == protocol::ClientKind::process;
+  const protocol::Identity before = hello.identity;
   hello.identity = protocol::identity_from_environment();
+  if (has_own_peer_group)
+    std::memcpy(hello.identity.peer_group, before.peer_group, sizeof before.peer_group);
   if (role != nullptr) std::snprintf(hello.identity.role, sizeof hello.identity.role, "%s", role);
   hello.usage = own_usage();
   if (!link.join(recorder_program(), ticket, &hello, sizeof hello)) return link.reply().text;
@@ -228,6 +232,14 @@ const char* detach() {
   forget();
   hello.kind = protocol::ClientKind::process;
   return complete ? nullptr : link.reply().text;
+}
+
+void set_peer_group(const char* name) {
+  std::snprintf(hello.identity.peer_group, sizeof hello.identity.peer_group, "%s", name);
+  has_own_peer_group = true;
+  protocol::Request request = hello;
+  request.type = protocol::Request::Type::peer_group;
+  send_to_recorder(&request, sizeof request);
 }
 
 void publish_names() {

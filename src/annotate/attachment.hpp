@@ -58,6 +58,9 @@ const char* attach(const char* ticket, protocol::ClientKind kind, const char* ro
 /// Returns null, or why the recording is incomplete. The next mark looks at the environment again.
 const char* detach();
 
+/// It holds for this recording and for later ones.
+void set_peer_group(const char* name);
+
 void publish_names();
 
 /// The jobmeter program: beside this library if it is there, else a name to look for on PATH.

@@ -1,4 +1,4 @@
-// The functions that say more about a span than when it began and ended.
+// The functions that say more about a span than when it began and ended, or about its process.
 #include <jobmeter/jobmeter.h>
 
 #include <cstring>
@@ -77,6 +77,24 @@ void jobmeter_set_metadata(jobmeter_span span, jobmeter_name key, const char* va
 
 void jobmeter_set_step(jobmeter_span span, std::int64_t number) {
   set_property(span, Property::step, ring.take_step(number));
+}
+
+void jobmeter_set_communication(jobmeter_span span, int kind, jobmeter_name group, int64_t bytes) {
+  // A span of this thread's own needs neither the checks nor the clock.
+  const bool is_fresh = span >> protocol::kSpanBits == ring.seat.serial &&
+                        current_epoch.load(std::memory_order_relaxed) == ring.seat.epoch &&
+                        ring.used + 2 <= ring.room;
+  const protocol::Event facts{static_cast<std::uint64_t>(bytes),
+                              std::uint64_t{group} << 8 | static_cast<std::uint8_t>(kind)};
+  if (is_fresh) return ring.append_untimed(EventKind::communication, span, facts);
+  if (!is_recorded(span)) return;
+  if (!ring.reserve()) return count_loss();
+  ring.append_about(EventKind::communication, span, facts);
+}
+
+void jobmeter_set_peer_group(const char* name) {
+  const Guard guard;
+  set_peer_group(name != nullptr ? name : "");
 }
 
 void jobmeter_set_gpu_time(jobmeter_span span, double gpu_s) {

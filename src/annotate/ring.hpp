@@ -48,6 +48,14 @@ struct Ring {
   void append_about(protocol::EventKind kind, std::uint64_t payload, protocol::Event second,
                     std::string_view text = {});
 
+  /// An event of two whole slots that spares the clock: it has the time of the event before it.
+  void append_untimed(protocol::EventKind kind, std::uint64_t payload, protocol::Event second) {
+    block->events[used] = {0, protocol::event_word(kind, payload)};
+    block->events[used + 1] = second;
+    used += 2;
+    block->state.store(used, std::memory_order_release);
+  }
+
   /// Makes the ring belong to the present recording. False if there is none.
   bool refresh();
 

@@ -9,11 +9,15 @@ namespace jobmeter::cli {
 
 const Command& run_command();
 const Command& report_command();
+const Command& stragglers_command();
 const Command& compare_command();
 const Command& watch_command();
 const Command& export_command();
 const Command& import_command();
 const Command& fetch_command();
+const Command& bench_command();
+const Command& experiment_command();
+const Command& netcheck_command();
 const Command& probes_command();
 const Command& sensors_command();
 const Command& recorder_command();

@@ -14,8 +14,9 @@ namespace jobmeter::cli {
 
 const std::vector<const Command*>& commands() {
   static const std::vector<const Command*> all = {
-      &run_command(),     &report_command(),  &compare_command(), &watch_command(),
-      &export_command(),  &import_command(),  &fetch_command(),   &probes_command(),
+      &run_command(),     &report_command(),     &stragglers_command(), &compare_command(),
+      &watch_command(),   &export_command(),     &import_command(),     &fetch_command(),
+      &bench_command(),   &experiment_command(), &netcheck_command(),   &probes_command(),
       &sensors_command(), &recorder_command()};
   return all;
 }
@@ -37,7 +38,7 @@ std::string overview() {
       "[OPTIONS]\n\nCommands:\n";
   for (const Command* command : commands()) {
     if (!command->summary.empty())
-      text += fmt::format("  {:9}{}\n", command->name, command->summary);
+      text += fmt::format("  {:12}{}\n", command->name, command->summary);
   }
   return text +
          "\n`jobmeter COMMAND --help` lists a command's options. To begin:\n  jobmeter run -- xz "

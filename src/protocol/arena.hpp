@@ -38,6 +38,9 @@ enum class EventKind : std::uint8_t {
   /// holds
   /// the duration, and a third slot's `time` the start or 0, in nanoseconds.
   begin_past,
+  /// Token; the bytes, or -1. The second slot's `word` holds the group's name or 0, above a byte
+  /// with the Communication. A `time` of 0 stands for that of the event before.
+  communication,
 };
 
 inline constexpr std::size_t kLongestText = 1024;

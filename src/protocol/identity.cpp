@@ -56,6 +56,8 @@ Identity identity_from_environment() {
   if (const char* role = std::getenv(kRoleVariable); role != nullptr && *role != '\0') {
     std::snprintf(identity.role, sizeof identity.role, "%s", role);
   }
+  if (const char* peers = std::getenv(kPeerGroupVariable); peers != nullptr)
+    std::snprintf(identity.peer_group, sizeof identity.peer_group, "%s", peers);
   return identity;
 }
 

@@ -6,6 +6,7 @@
 namespace jobmeter::protocol {
 
 inline constexpr const char* kRoleVariable = "JOBMETER_ROLE";
+inline constexpr const char* kPeerGroupVariable = "JOBMETER_PEER_GROUP";
 
 enum class Launcher : std::uint32_t { none, torchrun, open_mpi, pmix, slurm, pmi };
 
@@ -15,6 +16,7 @@ struct Identity {
   std::int32_t world_size = -1;        ///< -1 if it is not known
   std::int32_t attempt = 0;
   char role[128] = "main";
+  char peer_group[128] = "";
 
   /// Whether other ranks may belong to the same run.
   bool has_siblings() const { return rank >= 0 && world_size != 1; }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "os/error.hpp"
 #include "os/libc/socket.hpp"
@@ -97,6 +98,7 @@ void Recorder::listen_to(Client& client) {
     Request request;
     std::memcpy(&request, message_.data(), sizeof request);
     request.identity.role[sizeof request.identity.role - 1] = '\0';
+    request.identity.peer_group[sizeof request.identity.peer_group - 1] = '\0';
     if (length < sizeof request || request.version != protocol::kVersion) {
       say(client.socket, {},
           "libjobmeter and the jobmeter program are of different versions; use the two from one "
@@ -110,6 +112,8 @@ void Recorder::listen_to(Client& client) {
       dismiss(client, &request);
     } else if (request.type == Request::Type::readings) {
       take_readings(client, request, {message_.data() + sizeof request, length - sizeof request});
+    } else if (request.type == Request::Type::peer_group) {
+      set_peer_group(client, request.identity.peer_group);
     } else {
       drain = true;
     }
@@ -158,17 +162,23 @@ void Recorder::admit(Client& client, const Request& hello,
   }
   client.start_ns = os::monotonic_ns() - hello.elapsed_ns;
   const protocol::Identity& identity = hello.identity;
-  logbook_.append({.body = Join{.client = client.id,
-                                .time_ns = client.start_ns,
-                                .type = name_of(hello.kind),
-                                .nested = hello.nested != 0,
-                                .pid = client.pid,
-                                .role = identity.role,
-                                .rank = unless_negative(identity.rank),
-                                .world_size = unless_negative(identity.world_size),
-                                .attempt = identity.attempt,
-                                .command = redact(command)}});
+  client.join = {.client = client.id,
+                 .time_ns = client.start_ns,
+                 .type = name_of(hello.kind),
+                 .nested = hello.nested != 0,
+                 .pid = client.pid,
+                 .role = identity.role,
+                 .rank = unless_negative(identity.rank),
+                 .world_size = unless_negative(identity.world_size),
+                 .attempt = identity.attempt,
+                 .command = redact(command),
+                 .peer_group = identity.peer_group};
+  logbook_.append({.body = client.join});
   if (first) logbook_.write_frames();
+}
+
+void Recorder::set_peer_group(Client& client, const std::string& name) {
+  if (std::exchange(client.join.peer_group, name) != name) logbook_.append({.body = client.join});
 }
 
 void Recorder::dismiss(Client& client, const Request* bye) {

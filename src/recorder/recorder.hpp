@@ -29,6 +29,7 @@ class Recorder {
     os::Fd socket;  ///< closed if the program has closed its end and still runs
     int pid = 0;
     std::optional<protocol::Request> hello;
+    Join join;
     std::int64_t id = 0;
     std::int64_t start_ns = 0;
     std::uint64_t arena_inode = 0;
@@ -51,6 +52,7 @@ class Recorder {
   void greet(Client& client, const protocol::Request& hello, std::string_view command);
   void admit(Client& client, const protocol::Request& hello,
              const std::vector<std::string>& command);
+  void set_peer_group(Client& client, const std::string& name);
   void dismiss(Client& client, const protocol::Request* bye);
   void release_workers();
   void take_readings(const Client& client, const protocol::Request& request, std::string_view text);

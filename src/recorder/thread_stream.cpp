@@ -23,6 +23,7 @@ ThreadStream::ThreadStream(std::uint32_t serial, int pid, std::uint32_t tid, std
       tid_(tid),
       times_(std::in_place, pid, static_cast<int>(tid)),
       cpu_at_cuts_(cuts, kMissing),
+      queued_at_cuts_(cuts, kMissing),
       inside_at_cuts_(cuts, 0) {}
 
 std::uint32_t ThreadStream::add(std::span<const protocol::Event> events, const ClockMap& clock,
@@ -40,7 +41,8 @@ std::uint32_t ThreadStream::add(std::span<const protocol::Event> events, const C
     const protocol::Event event = read_once(events[slot]);
     if (event.time - horizon.after - 1 < horizon.until - horizon.after) break;
     const auto kind = static_cast<EventKind>(event.word >> protocol::kPayloadBits);
-    const std::optional<std::int64_t> time_ns = clock.to_ns(event.time);
+    const bool is_untimed = kind == EventKind::communication && event.time == 0;
+    const std::optional<std::int64_t> time_ns = is_untimed ? at_.time_ns : clock.to_ns(event.time);
     std::uint32_t slots = protocol::slots_of(kind);
     const protocol::Event second =
         slots == 2 && slot + 1 < events.size() ? read_once(events[slot + 1]) : protocol::Event{};
@@ -144,13 +146,14 @@ bool ThreadStream::add_event(EventKind kind, std::uint64_t payload, protocol::Ev
       return true;
     }
     case EventKind::property:
-      writer_.add({.kind = upper == serial_ && span == at_.last_span ? MarkKind::property
-                                                                     : MarkKind::property_of,
-                   .time_ns = at_.time_ns,
-                   .operand = second.word & 0xff,
-                   .thread = upper,
-                   .number = static_cast<std::int64_t>(argument),
-                   .span = span});
+      add_property(payload, static_cast<Property>(second.word & 0xff), argument);
+      return true;
+    case EventKind::communication:
+      add_property(payload, Property::communication, second.word & 0xff);
+      if (const std::uint64_t group = second.word >> 8; group != 0)
+        add_property(payload, Property::group, group);
+      if (static_cast<std::int64_t>(argument) >= 0)
+        add_property(payload, Property::bytes, argument);
       return true;
     case EventKind::text:
       writer_.add({.kind = MarkKind::text,
@@ -166,6 +169,16 @@ bool ThreadStream::add_event(EventKind kind, std::uint64_t payload, protocol::Ev
       return true;
   }
   return false;
+}
+
+void ThreadStream::add_property(std::uint64_t token, Property property, std::uint64_t value) {
+  const bool is_last = token == protocol::join_fields(serial_, at_.last_span);
+  writer_.add({.kind = is_last ? MarkKind::property : MarkKind::property_of,
+               .time_ns = at_.time_ns,
+               .operand = static_cast<std::uint64_t>(property),
+               .thread = protocol::upper_field(token),
+               .number = static_cast<std::int64_t>(value),
+               .span = token & protocol::kSpanMask});
 }
 
 void ThreadStream::add_begin(Mark mark, std::uint64_t payload) {
@@ -194,9 +207,9 @@ void ThreadStream::add_process_exit(std::int64_t time_ns) {
 void ThreadStream::cut(std::int64_t time_ns) {
   if (at_.open_spans > 0) at_.count_inside(time_ns);
   inside_at_cuts_.push_back(at_.inside_ns);
-  if (const auto reading = times_ ? times_->read() : std::nullopt; reading && cpu_ns_ != kMissing) {
-    cpu_ns_ = std::max(cpu_ns_, reading->cpu_ns);
-  }
+  const auto reading = times_ ? times_->read() : std::nullopt;
+  if (reading && cpu_ns_ != kMissing) cpu_ns_ = std::max(cpu_ns_, reading->cpu_ns);
+  queued_at_cuts_.push_back(reading && os::kHasFullAccounts ? reading->waiting_ns : kMissing);
   cpu_at_cuts_.push_back(cpu_ns_);
 }
 
@@ -207,10 +220,12 @@ std::optional<ThreadMarks> ThreadStream::take(std::int64_t client) {
              .thread = serial_,
              .tid = tid_,
              .cpu = pack_deltas(cpu_at_cuts_),
+             .queued = pack_deltas(queued_at_cuts_),
              .inside = pack_deltas(inside_at_cuts_)};
     writer_.finish(*marks);
   }
   cpu_at_cuts_.assign(1, cpu_ns_);
+  queued_at_cuts_ = {queued_at_cuts_.empty() ? kMissing : queued_at_cuts_.back()};
   inside_at_cuts_.assign(1, at_.inside_ns);
   return marks;
 }

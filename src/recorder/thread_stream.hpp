@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "os/process.hpp"
+#include "os/process_meter.hpp"
 #include "protocol/arena.hpp"
 #include "recorder/clock_map.hpp"
 #include "recording/marks.hpp"
@@ -31,7 +32,7 @@ class ThreadStream {
 
   void add_process_exit(std::int64_t time_ns);
 
-  /// Notes the thread's CPU time, and its time inside spans.
+  /// Notes the thread's CPU time, its wait for a CPU, and its time inside spans.
   void cut(std::int64_t time_ns);
 
   /// Its part of the frame, unless it has done nothing.
@@ -66,6 +67,7 @@ class ThreadStream {
   std::size_t add_plain(std::span<const protocol::Event> events, ClockMap::Piece piece);
   bool add_event(protocol::EventKind kind, std::uint64_t payload, protocol::Event second,
                  std::string_view text);
+  void add_property(std::uint64_t token, Property property, std::uint64_t value);
   void add_begin(Mark mark, std::uint64_t payload);
   void add_renumber();
 
@@ -74,6 +76,7 @@ class ThreadStream {
   std::optional<os::ThreadTimes> times_;
   MarkWriter writer_;
   std::vector<std::int64_t> cpu_at_cuts_;
+  std::vector<std::int64_t> queued_at_cuts_;
   std::vector<std::int64_t> inside_at_cuts_;
   std::int64_t cpu_ns_ = kMissing;
 

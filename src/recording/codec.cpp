@@ -54,8 +54,8 @@ void for_each_field(T& x, Visitor visit) {
   } else if constexpr (std::is_same_v<S, Names>) {
     FIELD(client), FIELD(names);
   } else if constexpr (std::is_same_v<S, ThreadMarks>) {
-    FIELD(client), FIELD(thread), FIELD(tid), FIELD(cpu), FIELD(inside), FIELD(codes), FIELD(times),
-        FIELD(arguments);
+    FIELD(client), FIELD(thread), FIELD(tid), FIELD(cpu), FIELD(queued), FIELD(inside),
+        FIELD(codes), FIELD(times), FIELD(arguments);
   } else if constexpr (std::is_same_v<S, Marks>) {
     FIELD(cuts), FIELD(memory), FIELD(threads);
   } else {

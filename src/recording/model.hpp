@@ -142,6 +142,7 @@ struct ThreadMarks {
   std::int64_t thread = 0;
   std::int64_t tid = 0;
   Column cpu;     ///< the thread's CPU time at each cut
+  Column queued;  ///< and the time so far in which it was ready to run, and had no CPU
   Column inside;  ///< at each cut, the time so far in which it had a span open
   Column codes;
   Column times;

@@ -43,7 +43,7 @@ Json role_json(const Summary::Role& x) {
       KEY(phase_energy_j)};
 }
 
-Json remark_json(const Summary::Remark& x) {
+Json remark_json(const Remark& x) {
   return {KEY(kind), KEY(message), {"action", text_or_null(x.action)}};
 }
 

@@ -91,10 +91,10 @@ std::string action_text(std::string_view action) {
   return text;
 }
 
-std::string bullets(std::string_view heading, const std::vector<Summary::Remark>& all) {
+std::string bullets(std::string_view heading, const std::vector<Remark>& all) {
   std::string text = all.empty() ? "" : fmt::format("\n#### {}\n\n", heading);
 
-  for (const Summary::Remark& remark : all)
+  for (const Remark& remark : all)
     text += fmt::format("- {}{}{}\n", markdown_text(remark.message),
                         remark.action.empty() ? "" : " ", action_text(remark.action));
   return text;
@@ -111,7 +111,7 @@ std::string footnote(const Summary& summary) {
 
 std::string render_markdown(const Summary& summary, bool all) {
   const std::size_t most = all ? std::string::npos : kMostRows;
-  const Summary::Remark& verdict = summary.verdict;
+  const Remark& verdict = summary.verdict;
   std::string text =
       fmt::format("### jobmeter: {}\n\n{}\n\n**{}**{}{}\n", name_text(title_of(summary)),
                   markdown_text(describe_run(summary)), markdown_text(verdict.message),

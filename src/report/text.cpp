@@ -37,8 +37,7 @@ std::string totals(KeyFigures figures, const Style& style) {
   return text;
 }
 
-std::string remarks(const std::vector<Summary::Remark>& all, std::size_t most,
-                    std::string_view bullet) {
+std::string remarks(const std::vector<Remark>& all, std::size_t most, std::string_view bullet) {
   std::string text;
   for (std::size_t i = 0; i < std::min(all.size(), most); ++i) {
     text += wrap(bullet, printable(all[i].message));

@@ -147,8 +147,8 @@ std::string energy_mismatch(const Repeats& baseline, const Repeats& candidate) {
   return "";
 }
 
-std::vector<Summary::Remark> find_warnings(const Repeats& baseline, const Repeats& candidate) {
-  std::vector<Summary::Remark> warnings;
+std::vector<Remark> find_warnings(const Repeats& baseline, const Repeats& candidate) {
+  std::vector<Remark> warnings;
   for (const Repeats* side : {&baseline, &candidate}) {
     if (const std::string fault = fault_of(*side); !fault.empty()) {
       warnings.push_back({"unsound_run", fmt::format("No difference is marked, since {}.", fault),

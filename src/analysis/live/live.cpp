@@ -90,7 +90,7 @@ struct LiveRecording::Reader {
   std::deque<LiveSignals> signals;
 };
 
-LiveRecording::LiveRecording(fs::path path)
+LiveRecording::LiveRecording(fs::path path, bool /*keeps_steps*/)
     : path_(std::move(path)), reader_(std::make_unique<Reader>()) {}
 
 LiveRecording::~LiveRecording() = default;
@@ -101,6 +101,10 @@ void LiveRecording::refresh(std::int64_t now_ns, std::int64_t deadline_ns) {
     reader_ = std::make_unique<Reader>();
   }
 }
+
+Stragglers LiveRecording::stragglers(const StragglerOptions& /*options*/) { return {}; }
+
+void LiveRecording::forget_steps(std::int64_t /*last_step*/) {}
 
 bool LiveRecording::is_behind() const {
   return std::ranges::any_of(reader_->shards, &LiveShard::behind);

@@ -8,13 +8,15 @@
 #include <memory>
 
 #include "analysis/live/snapshot.hpp"
+#include "analysis/stragglers/result.hpp"
 
 namespace jobmeter {
 
 class LiveRecording {
  public:
-  /// The path need not exist yet. It may also name one shard.
-  explicit LiveRecording(std::filesystem::path path);
+  /// The path need not exist yet. It may also name one shard. The ranks can be compared only if it
+  /// keeps their steps.
+  explicit LiveRecording(std::filesystem::path path, bool keeps_steps = false);
   ~LiveRecording();
 
   /// Takes in what is new, and starts afresh if the recording has been replaced. Times are on the
@@ -25,6 +27,12 @@ class LiveRecording {
   bool is_behind() const;
 
   Snapshot snapshot(std::int64_t now_ns);
+
+  /// Compares the ranks over the steps that it has kept, in time that grows only with their number.
+  Stragglers stragglers(const StragglerOptions& options);
+
+  /// Lets go of the steps up to this one. Each rank's best times are kept, for individual scores.
+  void forget_steps(std::int64_t last_step);
 
  private:
   struct Reader;

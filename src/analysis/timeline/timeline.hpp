@@ -47,9 +47,9 @@ struct Timeline {
   std::int64_t hidden_panels = 0;
 };
 
-/// `edges_s` has one more element than `counts`.
+/// `edges` has one more element than `counts`.
 struct Histogram {
-  std::vector<double> edges_s;
+  std::vector<double> edges;
   std::vector<std::int64_t> counts;
 };
 

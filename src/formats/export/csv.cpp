@@ -21,14 +21,13 @@ class SpanTable {
   }
 
   void add(const JobSpan& span) {
-    constexpr std::string_view kKinds[] = {"compute", "collective", "p2p"};
     const JobProcess& process = *span.process;
     const auto [place, is_new] = places_.try_emplace(&process);
     if (is_new) place->second.text(process.host).text(process.role).integer(process.pid);
     row_.integer(process.rank).text(span.name);
     row_.seconds(span.placed ? Count(span.start_ns) : std::nullopt).seconds(span.duration_ns);
     row_.cells(place->second).integer(span.tid).integer(span.step).text_if_any(process.peer_group);
-    row_.word(kKinds[static_cast<std::size_t>(span.communication)]);
+    row_.word(kind_name(span.communication));
     row_.text_if_any(span.group.value_or("")).integer(span.bytes).seconds(span.gpu_ns);
     row_.flag(span.finished).integer(span.id).integer(span.parent_id).integer(process.attempt);
     row_.text_if_any(span.request.value_or("")).labels(span.metadata).flag(span.past);

@@ -107,8 +107,8 @@ class JobTracks {
       return events_.append(std::exchange(any, true) ? "," : R"(,"args":{)").append(key);
     };
     if (span.step) append_integer(member(R"("step":)"), *span.step);
-    if (span.communication == Communication::collective) member(R"("kind":"collective")");
-    if (span.communication == Communication::p2p) member(R"("kind":"p2p")");
+    if (span.communication != Communication::none)
+      member(fmt::format(R"("kind":"{}")", kind_name(span.communication)));
     if (span.group) member(R"("group":)") += quoted(*span.group);
     if (span.bytes) append_integer(member(R"("bytes":)"), *span.bytes);
     if (span.gpu_ns) append_fixed(member(R"("gpu_s":)"), *span.gpu_ns, 9);

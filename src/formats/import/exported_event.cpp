@@ -60,8 +60,7 @@ void ExportedEvent::describe(Span& span, Process& process, Dataset& dataset,
   span.bytes = number("bytes", 0, input, span.line);
   span.gpu_ns = number("gpu_s", 9, input, span.line);
   if (find("duration_s") != nullptr) span.duration_ns = number("duration_s", 9, input, span.line);
-  if (text("kind") == "collective") span.communication = Communication::collective;
-  if (text("kind") == "p2p") span.communication = Communication::p2p;
+  span.communication = communication_named(text("kind")).value_or(Communication::none);
   if (!text("group").empty()) span.group = dataset.intern(process, text("group"), input, span.line);
   const auto request = find("request") != nullptr ? std::optional(text("request")) : std::nullopt;
   span.texts = dataset.keep_texts(process, request, metadata_, input, span.line);

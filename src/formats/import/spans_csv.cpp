@@ -101,10 +101,8 @@ class SpansCsv {
     if (const std::string_view cell = table_.text(Field::kind); cell.empty() || cell == "compute")
       return Communication::none;
     const std::string kind = lower_case(table_.word(Field::kind));
-    if (kind.empty() || kind == "compute") return Communication::none;
-    if (kind == "collective") return Communication::collective;
-    if (kind == "p2p") return Communication::p2p;
-    table_.fail(Field::kind, "is not known; give compute, collective or p2p");
+    if (const auto known = communication_named(kind.empty() ? "compute" : kind)) return *known;
+    table_.fail(Field::kind, "is not known; give compute, collective, p2p or wait");
   }
 
   void add_row() {

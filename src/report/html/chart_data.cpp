@@ -93,7 +93,7 @@ Json timeline_json(const Timeline& timeline) {
 Json phase_json(const Summary& summary, std::size_t index, const std::vector<PhaseColumn>& spread) {
   const Summary::Phase& phase = summary.phases[index];
   Json edges = Json::array();
-  for (const double edge : phase.histogram.edges_s) edges.push_back(rounded(edge));
+  for (const double edge : phase.histogram.edges) edges.push_back(rounded(edge));
   Json cells = Json::array();
   for (const PhaseColumn& column : spread) cells.push_back(with_micro(column.cell(phase)));
   return {{"id", index},

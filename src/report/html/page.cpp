@@ -27,9 +27,9 @@ constexpr std::size_t kMostPhases = 300;
 constexpr std::size_t kMostValues = 12;
 constexpr std::size_t kMostFacts = 16;
 
-std::string remarks(const std::vector<Summary::Remark>& all) {
+std::string remarks(const std::vector<Remark>& all) {
   std::string out;
-  for (const Summary::Remark& remark : all)
+  for (const Remark& remark : all)
     out += fmt::format("<li>{} <span>{}</span>", text(remark.message), action_html(remark.action));
   return out.empty() ? "" : "<ul class=\"remarks\">" + out + "</ul>";
 }

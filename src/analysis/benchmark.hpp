@@ -1,0 +1,34 @@
+// One result of HPL or of an OSU test, with the energy that was measured beside it.
+#pragma once
+
+#include "analysis/figure.hpp"
+#include "analysis/timeline/timeline.hpp"
+
+namespace jobmeter {
+
+struct Benchmark {
+  /// One message size of an OSU test.
+  struct Row {
+    Count size_bytes;  ///< a barrier has none
+    Figure latency_s, bandwidth_bytes_per_s, messages_per_s;
+    Figure mean_w, energy_j;  ///< while this size ran, if that is known
+  };
+
+  std::string kind;  ///< hpl or osu
+  std::string name;
+  std::optional<bool> passed;  ///< one that failed has no rate, and no figure made from it
+
+  // HPL's.
+  Count size, block_size, grid_rows, grid_columns;
+  Figure flops_per_s, residual;
+  Figure flops_per_j;
+  Figure energy_delay_j_s;
+
+  // Of HPL's solve, or of the whole OSU test.
+  Figure duration_s, energy_j, mean_w;
+  Histogram power_histogram;  ///< of the readings in that time; its edges are in watts
+
+  std::vector<Row> rows;
+};
+
+}  // namespace jobmeter

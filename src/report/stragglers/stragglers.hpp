@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/stragglers/result.hpp"
+#include "report/terminal.hpp"
+
+namespace jobmeter::report {
+
+/// Which of NVRx's two scores are shown.
+struct ScoreChoice {
+  bool relative = true;
+  bool individual = true;
+};
+
+std::string render_text(const Stragglers& stragglers, const Style& style, ScoreChoice scores = {});
+std::string render_json(const Stragglers& stragglers, ScoreChoice scores = {});
+
+}  // namespace jobmeter::report
