@@ -4,17 +4,10 @@
 #include "cli/output.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/values.hpp"
-#include "os/text.hpp"
 #include "report/sensor_survey.hpp"
 
 namespace jobmeter::cli {
 namespace {
-
-bool asks_for_json(std::string_view format) {
-  const std::string name = lower_case(format);
-  if (name == "text" || name == "json") return name == "json";
-  throw Error("the list of sensors has no such format; use text or json");
-}
 
 int run_sensors(const Arguments& arguments) {
   if (!arguments.operands().empty()) {

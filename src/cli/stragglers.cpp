@@ -1,9 +1,74 @@
+#include "analysis/stragglers/stragglers.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cmath>
+
 #include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/values.hpp"
+#include "os/text.hpp"
+#include "report/stragglers/stragglers.hpp"
 
 namespace jobmeter::cli {
+namespace {
+
+double parse_slowdown(std::string_view text) {
+  const auto slowdown = parse_number<double>(trim(text));
+  if (slowdown && std::isfinite(*slowdown) && *slowdown > 1) return *slowdown;
+  throw Error(fmt::format(
+      "'{}' is not a ratio above 1; write 1.25 for a rank that takes 25% longer than its peers",
+      text));
+}
+
+std::int64_t parse_step_count(std::string_view text) {
+  if (const auto count = parse_number(trim(text)); count && *count >= 0) return *count;
+  throw Error(
+      fmt::format("'{}' is not a number of steps; write a whole number of 0 or more", text));
+}
+
+int run_stragglers(const Arguments& arguments) {
+  const std::vector<std::string>& paths = arguments.operands();
+  if (paths.empty())
+    throw UsageError(
+        "there is no recording to look at; name one, as in: jobmeter stragglers train.jobmeter");
+  StragglerOptions options;
+  options.threshold = arguments.value("threshold", parse_slowdown).value_or(options.threshold);
+  options.warmup_steps =
+      arguments.value("warmup-steps", parse_step_count).value_or(options.warmup_steps);
+  options.role = arguments.text("role");
+  const bool json = arguments.value("format", asks_for_json).value_or(false);
+
+  const Stragglers found = find_stragglers(open_recording({paths.begin(), paths.end()}), options);
+  if (json) {
+    write_output({}, report::render_json(found));
+    return 0;
+  }
+  std::string text = report::render_text(found, report::style_for(STDOUT_FILENO));
+  text += "\nMore: jobmeter report";
+  for (const std::string& path : paths) text.append(" ").append(report::shell_word(path));
+  write_output({}, text + " -o report.html\n");
+  return 0;
+}
+
+}  // namespace
 
 const Command& stragglers_command() {
-  static const Command command{.name = "stragglers"};
+  static const Command command{
+      .name = "stragglers",
+      .operands = "REC...",
+      .summary = "Name the rank that holds a job back, why, and what it costs.",
+      .examples =
+          "  jobmeter stragglers train.jobmeter\n"
+          "  jobmeter stragglers train.jobmeter --threshold 1.5 --format json\n",
+      // JOBMETER_ROLE is the role of a run, so this one is no setting.
+      .options = {{"threshold", 0, "RATIO",
+                   "slow means this many times its peers' time (default 1.1)", false},
+                  {"warmup-steps", 0, "N", "leave out the first N steps (default 5)", false},
+                  {"role", 0, "NAME", "compare this role's ranks (default: the worst off)", false},
+                  {"format", 0, "text|json", "default: text", false}},
+      .run = run_stragglers};
   return command;
 }
 

@@ -26,6 +26,12 @@ bool parse_boolean(std::string_view text) {
   throw Error(fmt::format("'{}' is neither on nor off; write true or false", text));
 }
 
+bool asks_for_json(std::string_view text) {
+  const std::string name = lower_case(text);
+  if (name == "text" || name == "json") return name == "json";
+  throw Error(fmt::format("this command has no format named '{}'; use text or json", text));
+}
+
 std::int64_t parse_duration_ns(std::string_view text) {
   constexpr std::pair<std::string_view, double> kUnits[] = {{"us", 1e-6}, {"ms", 1e-3}, {"min", 60},
                                                             {"sec", 1},   {"s", 1},     {"m", 60},

@@ -13,6 +13,9 @@ namespace jobmeter::cli {
 
 bool parse_boolean(std::string_view text);
 
+/// For a format that is text or json.
+bool asks_for_json(std::string_view text);
+
 /// A positive duration such as 50ms, 2s or 1h; a bare number is seconds.
 std::int64_t parse_duration_ns(std::string_view text);
 

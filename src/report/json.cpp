@@ -2,6 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/units.hpp"
+#include "report/stragglers/stragglers.hpp"
+
 namespace jobmeter::report {
 namespace {
 
@@ -90,17 +93,12 @@ Json rank_phase_json(const Summary::RankPhase& x) {
 }
 
 Json rank_json(const Summary::Rank& x) {
-  return {KEY(role),
-          KEY(rank),
-          KEY(attempt),
-          KEY(host),
-          KEY(exit_code),
-          KEY(signal),
-          KEY(wall_s),
-          {"open_phase", x.open_phase.empty() ? Json() : Json(x.open_phase)},
-          KEY(last_step),
-          {"phases", list(x.phases, rank_phase_json)},
-          {"communication_s", nullptr}};
+  return {KEY(role),           KEY(rank),
+          KEY(attempt),        KEY(host),
+          KEY(exit_code),      KEY(signal),
+          KEY(wall_s),         {"open_phase", x.open_phase.empty() ? Json() : Json(x.open_phase)},
+          KEY(last_step),      {"phases", list(x.phases, rank_phase_json)},
+          KEY(communication_s)};
 }
 
 Json latency_json(const Summary::Latency& x) {
@@ -157,6 +155,81 @@ Json losses_json(const Summary::Losses& x) {
 
 Json overhead_json(const Summary::Overhead& x) { return {KEY(cpu_s), KEY(peak_memory_bytes)}; }
 
+Json communication_json(const CommunicationTotal& x) {
+  return {KEY(role),
+          KEY(operation),
+          {"group", text_or_null(x.group)},
+          KEY(kind),
+          KEY(count),
+          KEY(bytes),
+          KEY(total_s),
+          KEY(wait_s),
+          KEY(transfer_s),
+          KEY(bandwidth_bytes_per_s)};
+}
+
+Json benchmark_row_json(const Benchmark::Row& x) {
+  return {KEY(size_bytes),     KEY(latency_s), KEY(bandwidth_bytes_per_s),
+          KEY(messages_per_s), KEY(mean_w),    KEY(energy_j)};
+}
+
+Json benchmark_json(const Benchmark& x) {
+  const Histogram& power = x.power_histogram;
+  return {
+      KEY(kind),
+      KEY(name),
+      KEY(passed),
+      KEY(size),
+      KEY(block_size),
+      KEY(grid_rows),
+      KEY(grid_columns),
+      KEY(flops_per_s),
+      KEY(residual),
+      KEY(flops_per_j),
+      KEY(energy_delay_j_s),
+      KEY(duration_s),
+      KEY(energy_j),
+      KEY(mean_w),
+      {"power_histogram",
+       power.counts.empty() ? Json() : Json{{"edges_w", power.edges}, {"counts", power.counts}}},
+      {"rows", list(x.rows, benchmark_row_json)}};
+}
+
+Json joined_path(const Path& path) { return path.empty() ? Json() : Json(format_path(path)); }
+
+Json culprit_json(const Stragglers::Culprit& x) {
+  return {KEY(rank),     KEY(host),       {"phase", joined_path(x.phase)},
+          KEY(slowdown), KEY(first_step), KEY(last_step),
+          KEY(cause),    KEY(evidence)};
+}
+
+Json rank_times_json(const Stragglers::Rank& x) {
+  return {KEY(rank),
+          KEY(host),
+          {"peer_group", text_or_null(x.peer_group)},
+          KEY(own_s),
+          KEY(communication_s),
+          KEY(wait_s)};
+}
+
+Json stragglers_json(const Stragglers& x) {
+  return {{"schema", 1},
+          {"verdict", x.verdict.kind},
+          {"message", x.verdict.message},
+          {"stragglers", list(x.culprits, culprit_json)},
+          {"findings", list(x.findings, remark_json)},
+          KEY(job_slowdown),
+          KEY(wasted_s),
+          KEY(wasted_j),
+          {"role", text_or_null(x.role)},
+          KEY(step_count),
+          KEY(first_step),
+          KEY(last_step),
+          KEY(unknown_ranks),
+          {"gaps", list(x.gaps, remark_json)},
+          {"ranks", list(x.ranks, rank_times_json)}};
+}
+
 #undef KEY
 
 }  // namespace
@@ -176,13 +249,25 @@ std::string render_json(const Summary& summary) {
   out["ranks"] = list(summary.ranks, rank_json);
   out["requests"] = list(summary.requests, request_json);
   out["work"] = list(summary.work, work_json);
-  out["communication"] = Json::array();
-  out["benchmarks"] = Json::array();
+  out["communication"] = list(summary.communication, communication_json);
+  out["stragglers"] = summary.stragglers ? stragglers_json(*summary.stragglers) : Json();
+  out["benchmarks"] = list(summary.benchmarks, benchmark_json);
   out["losses"] = losses_json(summary.losses);
   out["overhead"] = overhead_json(summary.overhead);
   out["machines"] = list(summary.machines, machine_json);
   out["sensors"] = list(summary.sensors, sensor_json);
   out["metrics"] = list(summary.metrics, metric_json);
+  return out.dump(2) + "\n";
+}
+
+std::string render_json(const Stragglers& stragglers, ScoreChoice scores) {
+  Json out = stragglers_json(stragglers);
+  out["scores"] = list(stragglers.scores, [&](const Stragglers::Score& score) -> Json {
+    return {{"rank", score.rank},
+            {"phase", joined_path(score.phase)},
+            {"relative", scores.relative ? value_of(score.relative) : Json()},
+            {"individual", scores.individual ? value_of(score.individual) : Json()}};
+  });
   return out.dump(2) + "\n";
 }
 

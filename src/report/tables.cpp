@@ -43,6 +43,8 @@ std::vector<PhaseColumn> those_in_use(std::vector<PhaseColumn> columns, const Su
   return columns;
 }
 
+}  // namespace
+
 std::string cell(Figure value, std::string_view unit) {
   return !value ? "-" : unit == "s" ? format_duration(*value) : format_si(*value, unit);
 }
@@ -55,8 +57,6 @@ Rows without_empty_columns(Rows rows) {
   }
   return rows;
 }
-
-}  // namespace
 
 bool has_phase_energy(const Summary& summary) {
   return std::ranges::any_of(summary.phases,

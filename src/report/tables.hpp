@@ -13,6 +13,12 @@ namespace jobmeter::report {
 
 using Rows = std::vector<std::vector<std::string>>;
 
+/// The figure with its unit, or "-".
+std::string cell(Figure value, std::string_view unit);
+
+/// Without the columns, after the first, that hold nothing but "-".
+Rows without_empty_columns(Rows rows);
+
 /// A figure that each phase may have.
 struct PhaseColumn {
   std::string header;

@@ -1,5 +1,7 @@
 #include "report/text_tables.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "analysis/longest_phases.hpp"
@@ -31,6 +33,45 @@ Rows tree_rows(const Summary& summary, const std::vector<std::size_t>& shown,
 }
 
 }  // namespace
+
+std::string verdict_lines(const Remark& verdict, const Style& style) {
+  std::string message = wrap("", shorten(printable(verdict.message), 4 * kColumns));
+  message.pop_back();
+  return style.bold(message) + "\n" +
+         (verdict.action.empty() ? "" : wrap("", printable(verdict.action)));
+}
+
+std::string figure_lines(KeyFigures figures, const Style& style) {
+  std::size_t width = 0;
+  for (KeyFigure& figure : figures.list) {
+    figure.label = shorten(printable(figure.label), 40);
+    width = std::max(width, width_of(figure.label));
+  }
+  const std::string indent(width + 16, ' ');
+  std::string text = figures.list.empty() ? "" : "\n";
+  for (const auto& [label, value, remark, caveat] : figures.list) {
+    const std::string head = "  " + pad(label, width + 3);
+    const std::string line = wrap(fmt::format("{}{:10} ", head, value), printable(remark));
+    text += fmt::format("{}{}{}", head, style.bold(value),
+                        remark.empty() ? "\n" : line.substr(head.size() + value.size()));
+    if (!caveat.empty()) text += wrap(indent, caveat);
+  }
+  if (figures.hidden > 0)
+    text += wrap(indent,
+                 fmt::format("and {} more counts and gauges, which --all shows", figures.hidden));
+  return text;
+}
+
+std::string remark_lines(const std::vector<Remark>& all, std::string_view bullet,
+                         std::size_t most) {
+  std::string text;
+  for (std::size_t i = 0; i < std::min(all.size(), most); ++i) {
+    text += wrap(bullet, printable(all[i].message));
+    if (!all[i].action.empty())
+      text += wrap(std::string(bullet.size(), ' '), printable(all[i].action));
+  }
+  return text.empty() ? "" : "\n" + text;
+}
 
 std::string text_table(Rows rows, const Style& style) {
   if (rows.empty()) return "";

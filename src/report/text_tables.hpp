@@ -1,13 +1,19 @@
-// The tables of the text report. Each is "" if it would be empty.
+// The parts of text reports. All but the verdict begin with an empty line, or are "" if they would
+// be empty.
 #pragma once
 
 #include <string>
 
+#include "report/key_figures.hpp"
 #include "report/tables.hpp"
 #include "report/text.hpp"
 
 namespace jobmeter::report {
 
+std::string verdict_lines(const Remark& verdict, const Style& style);
+std::string figure_lines(KeyFigures figures, const Style& style);
+std::string remark_lines(const std::vector<Remark>& all, std::string_view bullet,
+                         std::size_t most = std::string::npos);
 std::string phase_tables(const Summary& summary, const TextOptions& options);
 std::string text_table(Rows rows, const Style& style);
 

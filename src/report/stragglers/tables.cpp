@@ -1,0 +1,120 @@
+#include "report/stragglers/tables.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/units.hpp"
+
+namespace jobmeter::report {
+namespace {
+
+std::string describe_steps(Count first, Count last) {
+  if (first && last && *first != *last) return fmt::format("steps {} to {}", *first, *last);
+  const Count only = first ? first : last;
+  return only ? fmt::format("step {}", *only) : "";
+}
+
+std::vector<std::string> rank_time_row(const Stragglers::Rank& rank, std::string_view note) {
+  return {fmt::format("{}{}", rank.rank, note),
+          rank.host.empty() ? "-" : rank.host,
+          rank.peer_group.empty() ? "-" : rank.peer_group,
+          cell(rank.own_s, "s"),
+          cell(rank.communication_s, "s"),
+          cell(rank.wait_s, "s")};
+}
+
+}  // namespace
+
+std::string describe_scope(const Stragglers& stragglers) {
+  if (stragglers.step_count == 0) return "";
+  std::string text = fmt::format(
+      "Compared {}{} over {}",
+      counted(std::ssize(stragglers.ranks) - std::ssize(stragglers.unknown_ranks), "rank"),
+      stragglers.role.empty() || stragglers.role == "main" ? "" : " of " + stragglers.role,
+      counted(stragglers.step_count, "step"));
+  if (stragglers.step_s) text += " of about " + format_duration(*stragglers.step_s);
+  if (stragglers.first_step && stragglers.last_step)
+    text += fmt::format(", from {} to {}", *stragglers.first_step, *stragglers.last_step);
+  return text +
+         (stragglers.steps_are_marked ? "." : "; a step runs from collective to collective.");
+}
+
+Remark describe_culprit(const Stragglers::Culprit& culprit) {
+  std::string who = fmt::format("Rank {}", culprit.rank);
+  if (!culprit.host.empty()) who += " on " + culprit.host;
+  who += culprit.slowdown ? fmt::format(": {:.2f} times its peers' time", *culprit.slowdown)
+                          : ": last seen";
+  who += culprit.phase.empty() ? " outside every phase" : " in " + format_path(culprit.phase);
+  if (const std::string steps = describe_steps(culprit.first_step, culprit.last_step);
+      !steps.empty())
+    who += ", " + steps;
+  std::string cause = culprit.cause.empty() ? "unknown" : culprit.cause;
+  std::ranges::replace(cause, '_', ' ');
+  return {
+      culprit.cause, who + ".",
+      fmt::format("Cause: {}.{}{}", cause, culprit.evidence.empty() ? "" : " ", culprit.evidence)};
+}
+
+KeyFigures cost_figures(const Stragglers& stragglers) {
+  KeyFigures figures;
+  if (!stragglers.has_problem() || stragglers.wasted_s.value_or(0) <= 0) return figures;
+  figures.list.push_back(
+      {"Time lost", cell(stragglers.wasted_s, "s"),
+       stragglers.job_slowdown
+           ? fmt::format("estimated; the job takes {:.2f} times as long as with even ranks",
+                         *stragglers.job_slowdown)
+           : "estimated"});
+  if (stragglers.wasted_j)
+    figures.list.push_back({"Energy lost", cell(stragglers.wasted_j, "J"), "in that time"});
+  return figures;
+}
+
+Rows rank_time_rows(const Stragglers& stragglers, std::size_t most) {
+  std::vector<const Stragglers::Rank*> ranks;
+  for (const Stragglers::Rank& rank : stragglers.ranks) {
+    if (rank.own_s) ranks.push_back(&rank);
+  }
+  if (ranks.empty()) return {};
+  Rows rows = {{"Rank", "Host", "Peer group", "Own time", "Communication", "Of that, waiting"}};
+  if (ranks.size() <= most) {
+    for (const Stragglers::Rank* rank : ranks) rows.push_back(rank_time_row(*rank, ""));
+    return without_empty_columns(rows);
+  }
+  std::ranges::stable_sort(ranks, std::greater(), &Stragglers::Rank::own_s);
+  const Stragglers::Rank* median = ranks[ranks.size() / 2];
+  const Stragglers::Rank* least = ranks.back();
+  std::set<std::int64_t> culprits;
+  for (const Stragglers::Culprit& culprit : stragglers.culprits) culprits.insert(culprit.rank);
+  std::ranges::stable_partition(
+      ranks, [&](const Stragglers::Rank* rank) { return culprits.contains(rank->rank); });
+  for (std::size_t i = 0; i < most / 2; ++i) rows.push_back(rank_time_row(*ranks[i], ""));
+  rows.push_back(rank_time_row(*median, fmt::format(", the median of {}", ranks.size())));
+  rows.push_back(rank_time_row(*least, ", the least"));
+  return without_empty_columns(rows);
+}
+
+Rows lowest_score_rows(const Stragglers& stragglers, ScoreChoice scores, std::size_t most) {
+  std::vector<Stragglers::Score> shown;
+  for (const Stragglers::Score& score : stragglers.scores) {
+    const Figure relative = scores.relative ? score.relative : Figure();
+    const Figure individual = scores.individual ? score.individual : Figure();
+    if (relative || individual) shown.push_back({score.rank, score.phase, relative, individual});
+  }
+  if (shown.empty()) return {};
+  std::ranges::stable_sort(shown, {}, [](const Stragglers::Score& score) {
+    return std::min(score.relative.value_or(1), score.individual.value_or(1));
+  });
+  shown.resize(std::min(most, shown.size()));
+  const auto as_score = [](Figure score) { return score ? fmt::format("{:.2f}", *score) : "-"; };
+  Rows rows = {{"Lowest scores", "Rank", "Relative", "Individual"}};
+  for (const Stragglers::Score& score : shown) {
+    rows.push_back({score.phase.empty() ? "(no phase)" : format_path(score.phase),
+                    std::to_string(score.rank), as_score(score.relative),
+                    as_score(score.individual)});
+  }
+  return without_empty_columns(rows);
+}
+
+}  // namespace jobmeter::report
