@@ -61,7 +61,7 @@ void read_some(Fd& pipe, std::string& text) {
 
 }  // namespace
 
-Child::Child(Plan plan, const Cutoff& cutoff) : cutoff_(cutoff) {
+Child::Child(Plan plan, const Cutoff& cutoff) : cutoff_(cutoff), grace_ns_(plan.grace_ns) {
   add_own_environment(plan.variables);
   const std::vector<char*> argv = pointers_to(plan.argv);
   const std::vector<char*> environment = pointers_to(plan.variables);
@@ -74,14 +74,14 @@ Child::Child(Plan plan, const Cutoff& cutoff) : cutoff_(cutoff) {
   keeper_ = fork();
   if (keeper_ < 0) refuse();
   if (keeper_ == 0) {
-    keep({argv.data(), environment.data(), plan.directory.c_str(), output.get(), errors.get(),
-          far_end.get()});
+    keep({argv.data(), environment.data(), plan.directory.c_str(), plan.input, output.get(),
+          errors.get(), far_end.get(), grace_ns_});
   }
 }
 
 Child::~Child() {
-  shutdown(lifeline_.get(), SHUT_WR);
-  const std::int64_t deadline_ns = monotonic_ns() + 400 * kMillisecond;
+  end();
+  const std::int64_t deadline_ns = monotonic_ns() + grace_ns_ + 200 * kMillisecond;
   KeeperReport report;
   while (wait_readable(lifeline_.get(), deadline_ns)) {
     if (read(lifeline_.get(), &report, sizeof report) > 0) continue;
@@ -90,16 +90,22 @@ Child::~Child() {
   }
 }
 
+void Child::end() { shutdown(lifeline_.get(), SHUT_WR); }
+
+std::array<pollfd, 3> Child::requests() const {
+  return {{{lifeline_.get(), POLLIN, 0},
+           {output_.size() < kMostOutputBytes ? output_pipe_.get() : -1, POLLIN, 0},
+           {error_pipe_.get(), POLLIN, 0}}};
+}
+
 void Child::wait(std::int64_t deadline_ns) {
   const std::size_t size = output_.size();
   const bool was_set = cutoff_.is_set();
   while (!has_ended()) {
-    pollfd requests[] = {{lifeline_.get(), POLLIN, 0},
-                         {size < kMostOutputBytes ? output_pipe_.get() : -1, POLLIN, 0},
-                         {error_pipe_.get(), POLLIN, 0}};
-    cutoff_.wait(requests, deadline_ns);
+    std::array<pollfd, 3> ready = requests();
+    cutoff_.wait(ready, deadline_ns);
     read_pipes();
-    if (requests[0].revents != 0) {
+    if (ready[0].revents != 0) {
       KeeperReport report;
       const bool whole = read(lifeline_.get(), &report, sizeof report) == sizeof report;
       report_ = whole ? report : KeeperReport{.wait_status = SIGKILL};
@@ -109,7 +115,7 @@ void Child::wait(std::int64_t deadline_ns) {
       return;
     }
     // A flood on stderr must not cost a CPU.
-    if (requests[2].revents == POLLIN && !has_ended()) sleep_ns(5 * kMillisecond);
+    if (ready[2].revents == POLLIN && !has_ended()) sleep_ns(5 * kMillisecond);
   }
 }
 

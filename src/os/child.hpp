@@ -1,7 +1,8 @@
-// A program that a sensor runs and reads from. It has no input and no terminal, and whatever it
-// starts ends with it.
+// A program that jobmeter runs and reads from. It has no terminal, and whatever it starts ends with
+// it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +20,8 @@ class Child {
     std::string directory;          ///< "" for the present one
     /// NAME=VALUE, in place of our own. This is the way for a password.
     std::vector<std::string> variables;
+    int input = -1;                              ///< a descriptor for it to read, or none
+    std::int64_t grace_ns = 200 * kMillisecond;  ///< between SIGTERM and SIGKILL
   };
 
   /// Throws Error if there is no process or pipe to be had. The cutoff outlives the child.
@@ -26,8 +29,14 @@ class Child {
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
-  /// Sends SIGTERM, and SIGKILL 0.2 s later. It waits at most 0.4 s.
+  /// Ends it, and waits at most 0.2 s longer than its grace.
   ~Child();
+
+  /// Has it sent SIGTERM, and SIGKILL after its grace. It does not wait.
+  void end();
+
+  /// For waiting on several children: call wait() once one of these is ready.
+  std::array<pollfd, 3> requests() const;
 
   /// Waits for more output or the end. It also returns at the deadline, when the cutoff is set,
   /// and when that passes.
@@ -45,8 +54,14 @@ class Child {
   /// An errno value if it has turned out not to start, and else 0.
   int start_error() const { return report_ ? report_->start_error : 0; }
 
+  /// As waitpid() gives it, once it has ended.
+  int wait_status() const { return report_ ? report_->wait_status : 0; }
+
   /// Such as "exited with 1"; "" if it runs or has succeeded.
   std::string failure() const;
+
+  /// The last 4 KiB of its stderr.
+  const std::string& errors() const { return errors_; }
 
   /// The last line of its stderr.
   std::string last_error() const;
@@ -55,6 +70,7 @@ class Child {
   void read_pipes();
 
   const Cutoff& cutoff_;
+  std::int64_t grace_ns_;
   int keeper_ = -1;
   Fd lifeline_, output_pipe_, error_pipe_;
   std::string output_, errors_;

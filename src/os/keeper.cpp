@@ -15,11 +15,11 @@ namespace jobmeter::os {
 namespace {
 
 constexpr int kLifeline = 3;
-constexpr std::int64_t kGrace = 200 * kMillisecond;  // between SIGTERM and SIGKILL
 
 /// The parent's locks and sockets must not outlive it here.
 void keep_only_own_files(const KeeperOrders& orders) {
-  const int own[] = {open("/dev/null", O_RDONLY), orders.output, orders.errors, orders.lifeline};
+  const int input = orders.input >= 0 ? orders.input : open("/dev/null", O_RDONLY);
+  const int own[] = {input, orders.output, orders.errors, orders.lifeline};
   int moved[kLifeline + 1];
   for (int fd = 0; fd <= kLifeline; ++fd) moved[fd] = fcntl(own[fd], F_DUPFD, kLifeline + 1);
   for (int fd = 0; fd <= kLifeline; ++fd) dup2(moved[fd], fd);
@@ -56,19 +56,19 @@ void watch(int program, int child_signals) {
 }
 
 /// Returns the program's wait status.
-int end_all(int program) {
+int end_all(int program, std::int64_t grace_ns) {
   kill(-program, SIGTERM);
   const std::int64_t start_ns = monotonic_ns();
   int program_status = SIGKILL;
   // A process in uninterruptible sleep, or one of another user, outlives SIGKILL.
-  while (monotonic_ns() < start_ns + 5 * kSecond) {
+  while (monotonic_ns() < start_ns + grace_ns + 5 * kSecond) {
     int status = 0;
     int pid = 0;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
       if (pid == program) program_status = status;
     }
     if (pid < 0 && !has_orphans(program)) break;
-    if (monotonic_ns() > start_ns + kGrace) kill_descendants(program);
+    if (monotonic_ns() > start_ns + grace_ns) kill_descendants(program);
     sleep_ns(kMillisecond);
   }
   return program_status;
@@ -91,7 +91,7 @@ void keep(const KeeperOrders& orders) {
   if (program > 0) {
     setpgid(program, program);
     watch(program, child_signals);
-    report.wait_status = end_all(program);
+    report.wait_status = end_all(program, orders.grace_ns);
   }
   send(kLifeline, &report, sizeof report, MSG_NOSIGNAL);
   _exit(0);

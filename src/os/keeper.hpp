@@ -2,17 +2,21 @@
 // program starts is ended even if jobmeter is killed.
 #pragma once
 
+#include <cstdint>
+
 namespace jobmeter::os {
 
 struct KeeperOrders {
   char* const* argv;
   char* const* environment;
   const char* directory;  ///< "" for the present one
+  int input;              ///< -1 for none
   int output;
   int errors;
   /// A socket. When its other end closes, the program is ended. The keeper sends a KeeperReport
   /// on it once no descendant is left.
   int lifeline;
+  std::int64_t grace_ns;  ///< between SIGTERM and SIGKILL
 };
 
 struct KeeperReport {
