@@ -11,7 +11,8 @@ struct Benchmark {
   struct Row {
     Count size_bytes;  ///< a barrier has none
     Figure latency_s, bandwidth_bytes_per_s, messages_per_s;
-    Figure mean_w, energy_j;  ///< while this size ran, if that is known
+    Figure mean_w, energy_j;     ///< while this size ran, if that is known
+    std::vector<Figure> values;  ///< as printed, one for each of `columns`
   };
 
   std::string kind;  ///< hpl or osu
@@ -29,6 +30,11 @@ struct Benchmark {
   Histogram power_histogram;  ///< of the readings in that time; its edges are in watts
 
   std::vector<Row> rows;
+  std::vector<std::string> columns;  ///< OSU's own header
+
+  Figure timing_error_s;  ///< how far off its place in time may be, either way
+  /// It has no place in time, so `power_histogram` is of all the readings that came with it.
+  bool histogram_is_of_all_readings = false;
 };
 
 }  // namespace jobmeter

@@ -14,7 +14,8 @@ using Body = decltype(Frame::body);
 
 /// In the order of Frame::body's alternatives.
 constexpr std::array<std::string_view, std::variant_size_v<Body>> kKinds = {
-    "", "header", "sensors", "series", "samples", "join", "leave", "names", "marks", "end"};
+    "",      "header", "sensors", "series",    "samples", "join",
+    "leave", "names",  "marks",   "benchmark", "end"};
 
 // Each struct's stored keys are listed once, for both directions. The key is the member's name.
 #define FIELD(name) visit(#name, x.name)
@@ -58,6 +59,15 @@ void for_each_field(T& x, Visitor visit) {
         FIELD(codes), FIELD(times), FIELD(arguments);
   } else if constexpr (std::is_same_v<S, Marks>) {
     FIELD(cuts), FIELD(memory), FIELD(threads);
+  } else if constexpr (std::is_same_v<S, BenchmarkRow>) {
+    FIELD(values), FIELD(end_wall_ns);
+  } else if constexpr (std::is_same_v<S, ClockOffset>) {
+    FIELD(host), FIELD(ahead_ns);
+  } else if constexpr (std::is_same_v<S, BenchmarkResult>) {
+    FIELD(suite), FIELD(name), FIELD(passed), FIELD(failure), FIELD(size), FIELD(block_size),
+        FIELD(grid_rows), FIELD(grid_columns), FIELD(gflops), FIELD(residual), FIELD(columns),
+        FIELD(rows), FIELD(duration_s), FIELD(end_wall_ns), FIELD(end_error_ns),
+        FIELD(clock_offsets);
   } else {
     static_assert(std::is_empty_v<S>);
     (void)visit;

@@ -155,6 +155,34 @@ struct Marks {
   std::vector<ThreadMarks> threads;
 };
 
+/// One line of an OSU test's table.
+struct BenchmarkRow {
+  std::vector<std::optional<double>> values;  ///< as printed, one for each column
+  std::optional<std::int64_t> end_wall_ns;    ///< when it was printed
+};
+
+struct ClockOffset {
+  std::string host;
+  std::int64_t ahead_ns = 0;
+};
+
+/// What HPL printed of one solve, or an OSU test of one table. It is of all hosts of its shard's
+/// run, so its times are since 1970, by the clock of the host that printed it.
+struct BenchmarkResult {
+  std::string suite;  ///< hpl or osu
+  std::string name;
+  std::optional<bool> passed;  ///< empty if nothing was checked
+  std::string failure;         ///< why it did not pass
+  std::optional<std::int64_t> size, block_size, grid_rows, grid_columns;
+  std::optional<double> gflops, residual;
+  std::vector<std::string> columns;
+  std::vector<BenchmarkRow> rows;
+  std::optional<double> duration_s;
+  std::optional<std::int64_t> end_wall_ns;
+  std::int64_t end_error_ns = 0;           ///< how far off that may be, either way
+  std::vector<ClockOffset> clock_offsets;  ///< of the hosts whose clocks were seen to differ
+};
+
 /// The last frame of a complete shard.
 struct End {};
 
@@ -163,7 +191,7 @@ struct Frame {
   std::int64_t wall_ns = 0;
   /// std::monostate stands for a kind of frame that this version does not know or was told to skip.
   std::variant<std::monostate, Header, SensorList, SeriesList, Samples, Join, Leave, Names, Marks,
-               End>
+               BenchmarkResult, End>
       body;
 };
 
