@@ -60,7 +60,7 @@ std::vector<std::string> far_shell_command(const Access& access, const std::stri
   // For each option ssh takes the first value, so those of the user's command win.
   std::vector<std::string> argv = access.ssh;
   argv.insert(argv.end(),
-              {"-T", "-oBatchMode=yes", "-oConnectTimeout=10", "-oServerAliveInterval=15", host,
+              {"-T", "-oBatchMode=yes", "-oConnectTimeout=30", "-oServerAliveInterval=15", host,
                fmt::format("exec /bin/sh -c '{}'", kReadAndRun)});
   return argv;
 }

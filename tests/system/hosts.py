@@ -34,9 +34,9 @@ def _network_of(pid):
 
 
 class Hosts:
-    def __init__(self, count):
+    def __init__(self, count, name="h{}"):
         require(os.geteuid() == 0 and Path(SSHD).exists() and shutil.which("tc"), "root, sshd, tc")
-        self.names = [f"h{number}" for number in range(1, count + 1)]
+        self.names = [name.format(number) for number in range(1, count + 1)]
         self.directory = Path(tempfile.mkdtemp(prefix="jobmeter-hosts-"))
         self.private = self.directory / "private"
         self.ssh = str(self.directory / "ssh")  # one word, so that mpirun takes it too
@@ -96,15 +96,28 @@ class Hosts:
 
     def set_link(self, host, up):
         self._configure("switch", "ip", f"link set {host} {'up' if up else 'down'}")
-        if up:
-            for name in self.names:
-                self._configure(name, "ip", "neigh flush dev eth0")
+        for name in self.names:
+            self._configure(name, "ip", "neigh flush dev eth0")
 
     def throttle(self, host, mbit_per_s):
         """Limits what the host sends and receives; None lifts that."""
         for place, device in (("switch", host), (host, "eth0")):
             limit = f"tbf rate {mbit_per_s}mbit burst 64kb latency 20ms" if mbit_per_s else "pfifo"
             self._configure(place, "tc", f"qdisc replace dev {device} root {limit}")
+
+    def throttle_path(self, source, target, kbit_per_s, burst_bytes=65536):
+        """Limits what one host sends to one other, in place of any other limit on what it sends."""
+        self._configure(
+            source,
+            "tc",
+            "qdisc replace dev eth0 root handle 1: htb",
+            f"class add dev eth0 parent 1: classid 1:1 htb rate {kbit_per_s}kbit quantum 1500 "
+            f"burst {burst_bytes} cburst {burst_bytes}",
+            f"filter add dev eth0 parent 1: u32 match ip dst {self.address(target)} flowid 1:1",
+        )
+
+    def cut_path(self, source, target):
+        self._configure(source, "ip", f"route add unreachable {self.address(target)}")
 
     def _configure(self, place, tool, *commands):
         enter = ["nsenter", "-t", self._holders[place].pid, "-n"]
@@ -128,8 +141,8 @@ class Hosts:
             "hosts": "127.0.0.1 localhost\n"
             + "".join(f"{self.address(h)} {h}\n" for h in self.names),
             "nsswitch.conf": "passwd: files\ngroup: files\nshadow: files\nhosts: files\n",
-            "sshd_config": f"HostKey {here}/key\nAuthorizedKeysFile {here}/key.pub\nStrictModes no\n"
-            "UsePAM no\nPasswordAuthentication no\nPidFile none\nMaxStartups 100\nLogLevel ERROR\n"
+            "sshd_config": f"HostKey {here}/key\nAuthorizedKeysFile {here}/key.pub\n"
+            "StrictModes no\nUsePAM no\nPasswordAuthentication no\nPidFile none\nMaxStartups 100\n"
             f"PermitUserRC no\nSetEnv HOME={here} "
             f'"PATH={here}/private/bin:{BUILD}/bin:/usr/local/bin:/usr/bin:/bin"\n',
             "ssh_config": f"IdentityFile {here}/key\nIdentitiesOnly yes\nIdentityAgent none\n"
@@ -168,7 +181,9 @@ class Hosts:
             cable = f"link add {host} up master br0 type veth peer name eth0 netns {pid}"
             self._configure("switch", "ip", cable)
             address = f"addr add {self.address(host)}/24 dev eth0"
-            self._configure(host, "ip", address, "link set eth0 up", "link set lo up")
+            # A host that is down is then given up after 0.9 s, not 3 s.
+            quick = "ntable change name arp_cache dev eth0 retrans 300"
+            self._configure(host, "ip", address, quick, "link set eth0 up", "link set lo up")
             server = [SSHD, "-D", "-e", "-f", f"{self.directory}/sshd_config"]
             self._servers[host] = subprocess.Popen(
                 [*self.on(host), "setpriv", "--pdeathsig", "KILL", *server],
