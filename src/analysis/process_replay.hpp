@@ -28,6 +28,7 @@ struct MarkTotals {
       open_phase_joins;  ///< by rank: when the process that told it joined
   std::map<std::pair<std::size_t, std::string>, GaugeStats> gauges;  ///< by rank and name
   std::deque<RequestSpan> requests;
+  bool has_communication = false;
   bool keeps_requests = false;       ///< they take memory in proportion to their number
   MarkObserver* observer = nullptr;  ///< with one, the tree keeps no distribution of durations
 };

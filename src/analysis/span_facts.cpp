@@ -36,6 +36,7 @@ void ProcessReplay::set_property(Thread* owner, SpanKey key, const Mark& mark) {
     observer_->set_number(facts.handle, property, value);
   }
   if (property == Property::step) totals_.summary.ranks[rank_].last_step = value;
+  totals_.has_communication |= property == Property::communication;
   if (!is_gpu) return;
   if (value >= 0 && facts.phase != nullptr) accumulate(facts.phase->gpu_ns, Count(value));
   if (span == nullptr) {

@@ -5,6 +5,7 @@
 #include "analysis/mark_replay.hpp"
 #include "analysis/outcome.hpp"
 #include "analysis/roles.hpp"
+#include "analysis/stragglers/stragglers.hpp"
 #include "analysis/timeline/curves.hpp"
 #include "analysis/timeline/lanes.hpp"
 #include "analysis/verdict.hpp"
@@ -65,6 +66,17 @@ void add_values(MarkTotals& totals, Summary& summary) {
   }
 }
 
+/// What holds the ranks back comes before what each of them is short of, unless that ended the job.
+void lead_with_stragglers(Summary& summary) {
+  if (!summary.stragglers || !summary.stragglers->has_problem()) return;
+  std::vector<Remark> first = summary.stragglers->findings;
+  if (summary.verdict.kind != "out_of_memory") {
+    summary.verdict = std::move(first.front());
+    first.erase(first.begin());
+  }
+  summary.findings.insert(summary.findings.begin(), first.begin(), first.end());
+}
+
 Timeline draw_timeline(const std::vector<Host>& hosts, const Summary& summary) {
   const TimeAxis axis(hosts);
   if (axis.length_ns <= 0) return {};
@@ -109,6 +121,10 @@ Summary summarize(const Recording& recording, const Tariff& tariff, Detail detai
   summary.verdict = judge(summary, symptoms);
   summary.findings = find_findings(summary, symptoms);
   summary.gaps = find_gaps(summary);
+  if (totals.has_communication || summary.ranks.size() > summary.roles.size()) {
+    compare_ranks(hosts, summary);
+    lead_with_stragglers(summary);
+  }
   if (detail == Detail::charts) summary.timeline = draw_timeline(hosts, summary);
   return summary;
 }

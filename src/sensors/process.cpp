@@ -46,10 +46,16 @@ constexpr Metric kMetrics[] = {
      "what counts against it, page cache included (each second)"},
     {"cgroup.oom_kills", Metric::counter, "", 1,
      "processes killed for lack of memory (each second)"},
+    {"process.stopped", Metric::gauge, "", 1,
+     "1 while a signal has stopped this one process; absent if none ever did"},
     {"process.memory_bytes", Metric::gauge, "bytes", 1,
      "the whole job's memory on this host, shared pages counted once"},
 };
-constexpr auto kPerTree = std::span(kMetrics).first(std::size(kMetrics) - 1);
+constexpr auto kPerTree = std::span(kMetrics).first(std::size(kMetrics) - 2);
+constexpr const Metric& kStopped = kMetrics[kPerTree.size()];
+
+/// Ctrl-Z stops every process of a job, and each would keep a series for good.
+constexpr std::size_t kMostStopped = 256;
 
 enum Index : std::size_t {
   processes = ProcessTree::kCounters,
@@ -104,6 +110,7 @@ class Process final : public Sensor {
     std::ranges::stable_sort(everyone, {}, &ProcessTree::Member::pid);
     const auto same = [](const auto* a, const auto* b) { return a->pid == b->pid; };
     everyone.erase(std::unique(everyone.begin(), everyone.end(), same), everyone.end());
+    note_stopped(everyone);
     job_.memory_bytes =
         everyone.empty() ? std::nullopt : std::optional(memory_.update(everyone, tick.time_ns));
     if (job_.memory_bytes == 0) job_.memory_bytes.reset();  // all that is left has died
@@ -146,6 +153,19 @@ class Process final : public Sensor {
     if (os::kHasFullAccounts) table_.set(series + blocked, blocked_count);
   }
 
+  void note_stopped(const JobMemory::Members& members) {
+    for (const ProcessTree::Member* member : members) {
+      const bool is_stopped = member->stat.state == 'T' || member->stat.state == 't';
+      auto known = stopped_series_.find(member->pid);
+      if (known == stopped_series_.end()) {
+        if (!is_stopped || stopped_series_.size() == kMostStopped) continue;
+        const Labels labels = {{"pid", std::to_string(member->pid)}};
+        known = stopped_series_.emplace(member->pid, table_.declare(kStopped.series(labels))).first;
+      }
+      table_.set(known->second, is_stopped ? 1 : 0);
+    }
+  }
+
   void set_limits(Watch& watch, const Job::Tree& tree, const JobMemory::Members& members) {
     std::optional<int> most;
     for (const ProcessTree::Member* member : members)
@@ -172,6 +192,7 @@ class Process final : public Sensor {
   os::PolledFile load_{"/proc/loadavg"};
   std::optional<std::int64_t> newest_pid_;
   std::map<std::int64_t, Watch> watches_;
+  std::map<int, std::size_t> stopped_series_;  ///< by pid
   JobMemory memory_;
 };
 

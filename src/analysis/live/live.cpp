@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/live/ranks.hpp"
+#include "analysis/stragglers/judge.hpp"
 #include "os/error.hpp"
 #include "os/libc/clock.hpp"
 
@@ -32,6 +33,10 @@ std::vector<fs::path> shards_at(const fs::path& path) {
 
 /// What has been read of one run. Its methods give false if it must all be read again.
 struct LiveRecording::Reader {
+  Reader(bool keeps_steps, straggling::Pacing pacing) {
+    if (keeps_steps) phases.steps = std::make_unique<straggling::StepCollector>(std::move(pacing));
+  }
+
   bool find_shards(const std::vector<fs::path>& listed, std::int64_t now_ns) {
     if (!std::ranges::includes(listed, paths)) return false;
     std::vector<LiveShard> found;
@@ -61,6 +66,7 @@ struct LiveRecording::Reader {
         return false;
       }
       signals.emplace_back(header.interval_ns);
+      sensors.emplace_back();
       return true;
     }
     std::vector<ShardFacts>& siblings = hosts[shard.host_index].shards;
@@ -74,11 +80,18 @@ struct LiveRecording::Reader {
     std::set<std::size_t> hosts_behind;
     for (LiveShard& shard : shards) {
       if (hosts_behind.contains(shard.host_index)) continue;
-      const LiveShard::Target target{hosts[shard.host_index], signals[shard.host_index], phases};
+      const LiveShard::Target target{hosts[shard.host_index], signals[shard.host_index], phases,
+                                     sensors[shard.host_index]};
       if (!shard.read(target, now_ns, deadline_ns)) return false;
       if (shard.behind) hosts_behind.insert(shard.host_index);
     }
     return true;
+  }
+
+  void update_metrics() {
+    for (Host& host : hosts) {
+      for (auto& [key, track] : host.tracks) host.metrics[key] = track.metric(host.name);
+    }
   }
 
   std::set<fs::path> paths;
@@ -86,25 +99,59 @@ struct LiveRecording::Reader {
   SharedPhases phases;
   std::deque<LiveShard> shards;
   std::map<std::pair<std::string, std::string>, std::size_t> host_indexes;  ///< by name and boot
-  std::vector<Host> hosts;  ///< with tracks for the energy counters only
+  std::vector<Host> hosts;  ///< with tracks only for energy and for stopped processes
   std::deque<LiveSignals> signals;
+  std::deque<straggling::SensorLog> sensors;
+  bool is_paced = false;  ///< what serves as a step is settled
 };
 
-LiveRecording::LiveRecording(fs::path path, bool /*keeps_steps*/)
-    : path_(std::move(path)), reader_(std::make_unique<Reader>()) {}
+LiveRecording::LiveRecording(fs::path path, bool keeps_steps)
+    : path_(std::move(path)),
+      reader_(std::make_unique<Reader>(keeps_steps, straggling::Pacing{})) {}
 
 LiveRecording::~LiveRecording() = default;
 
 void LiveRecording::refresh(std::int64_t now_ns, std::int64_t deadline_ns) {
   while (!reader_->find_shards(shards_at(path_), now_ns) ||
          !reader_->read_shards(now_ns, deadline_ns)) {
-    reader_ = std::make_unique<Reader>();
+    reader_ = std::make_unique<Reader>(reader_->phases.steps != nullptr, straggling::Pacing{});
+  }
+  if (!reader_->phases.steps || reader_->is_paced || is_behind()) return;
+  if (std::optional<straggling::Pacing> pacing = better_pacing(reader_->phases.steps->teams())) {
+    reader_ = std::make_unique<Reader>(true, std::move(*pacing));
+    reader_->is_paced = true;
+    refresh(now_ns, deadline_ns);
   }
 }
 
-Stragglers LiveRecording::stragglers(const StragglerOptions& /*options*/) { return {}; }
+Stragglers LiveRecording::stragglers(const StragglerOptions& options) {
+  if (!reader_->phases.steps) return straggling::nothing_to_compare();
+  reader_->update_metrics();
+  const auto sensors_of = [&](const Host& host, straggling::Period /*period*/) -> const auto& {
+    return reader_->sensors[static_cast<std::size_t>(&host - reader_->hosts.data())];
+  };
+  return judge(reader_->phases.steps->teams(), reader_->hosts, options, sensors_of)
+      .value_or(straggling::nothing_to_compare());
+}
 
-void LiveRecording::forget_steps(std::int64_t /*last_step*/) {}
+void LiveRecording::forget_steps(std::int64_t last_step) {
+  if (!reader_->phases.steps) return;
+  straggling::Teams& teams = reader_->phases.steps->teams();
+  for (auto& [key, team] : teams) team.forget_until(last_step);
+  std::map<const Host*, std::int64_t> oldest_ns;
+  for (const straggling::Roster& roster : straggling::list_rosters(reader_->hosts)) {
+    for (const auto& [rank, log] : teams[{roster.role, roster.attempt}].ranks) {
+      if (log.rows.empty() || !roster.members.contains(rank)) continue;
+      std::int64_t& begin_ns =
+          oldest_ns.try_emplace(roster.members.at(rank).host, log.rows[0].begin_ns).first->second;
+      begin_ns = std::min(begin_ns, log.rows[0].begin_ns);
+    }
+  }
+  for (const auto& [host, begin_ns] : oldest_ns) {
+    reader_->sensors[static_cast<std::size_t>(host - reader_->hosts.data())].keep_only(
+        {begin_ns, std::numeric_limits<std::int64_t>::max()});
+  }
+}
 
 bool LiveRecording::is_behind() const {
   return std::ranges::any_of(reader_->shards, &LiveShard::behind);
@@ -116,8 +163,8 @@ Snapshot LiveRecording::snapshot(std::int64_t now_ns) {
   std::vector<Host>& hosts = reader_->hosts;
   describe_ranks(hosts, reader_->shards, now_ns, snapshot);
   std::vector<Snapshot::Host> rows;
-  for (Host& host : hosts) {
-    for (auto& [key, track] : host.tracks) host.metrics[key] = track.metric(host.name);
+  reader_->update_metrics();
+  for (const Host& host : hosts) {
     rows.push_back({host.name, State::ended, std::numeric_limits<double>::infinity(),
                     reader_->signals[rows.size()].usage(host)});
   }

@@ -5,11 +5,13 @@
 
 namespace jobmeter::analysis {
 
-LiveProcess::LiveProcess(SharedPhases& phases, std::int64_t pid)
+LiveProcess::LiveProcess(SharedPhases& phases, const Join& join)
     : tree_(phases.totals.tree),
-      pid_(pid),
-      replay_(std::make_unique<ProcessReplay>(phases.totals, phases.client,
-                                              std::vector<EnergyShares*>())) {}
+      client_{join},
+      is_compared_(phases.steps && join.rank && join.world_size != 1) {
+  phases.totals.observer = is_compared_ ? phases.steps.get() : nullptr;
+  replay_ = std::make_unique<ProcessReplay>(phases.totals, client_, std::vector<EnergyShares*>());
+}
 
 void LiveProcess::add_names(const std::vector<std::string>& names) {
   if (!replay_) return;
@@ -58,6 +60,7 @@ void LiveProcess::apply(ProcessReplay::Thread& thread, const Mark& mark) {
   if (mark.kind == MarkKind::count || mark.kind == MarkKind::gauge) {
     if (mark.operand == 0 || mark.operand > names_.size() || !std::isfinite(mark.value)) return;
     const std::string* name = names_[mark.operand - 1];
+    if (mark.kind == MarkKind::count && is_compared_) replay_->apply(thread, mark);
     if (mark.kind == MarkKind::count) return work[name].add(mark.time_ns, mark.value);
     gauges[name] = {mark.value, mark.time_ns};
     return;
@@ -77,7 +80,7 @@ void LiveProcess::apply(ProcessReplay::Thread& thread, const Mark& mark) {
 void LiveProcess::note_open_span() {
   open_span = {};
   for (const auto& [serial, thread] : replay_->threads()) {
-    if (!thread.spans.empty() && (open_span.phase == nullptr || thread.tid == pid_))
+    if (!thread.spans.empty() && (open_span.phase == nullptr || thread.tid == client_.join.pid))
       open_span = {thread.spans.back().phase, thread.spans.back().begin_ns};
   }
 }

@@ -9,6 +9,7 @@
 
 #include "analysis/live/trend.hpp"
 #include "analysis/process_replay.hpp"
+#include "analysis/stragglers/collector.hpp"
 
 namespace jobmeter::analysis {
 
@@ -17,7 +18,7 @@ namespace jobmeter::analysis {
 struct SharedPhases {
   Summary summary{.ranks = {Summary::Rank{}}};
   MarkTotals totals{summary};
-  Client client;
+  std::unique_ptr<straggling::StepCollector> steps;  ///< null unless ranks are to be compared
 };
 
 class LiveProcess {
@@ -32,7 +33,7 @@ class LiveProcess {
     std::int64_t time_ns = 0;
   };
 
-  LiveProcess(SharedPhases& phases, std::int64_t pid);
+  LiveProcess(SharedPhases& phases, const Join& join);
 
   void add_names(const std::vector<std::string>& names);
 
@@ -53,7 +54,8 @@ class LiveProcess {
   void note_open_span();
 
   PhaseTree& tree_;
-  std::int64_t pid_;
+  Client client_;
+  bool is_compared_;
   std::unique_ptr<ProcessReplay> replay_;  ///< null after the exit
   std::vector<const std::string*> names_;
 };

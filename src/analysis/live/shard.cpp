@@ -81,12 +81,13 @@ Snapshot::State LiveShard::state(const Host& host, std::int64_t now_ns) const {
 void LiveShard::take(const Target& target, const Frame& frame) {
   ShardFacts& facts = target.host.shards[index];
   facts.end_ns = std::max(facts.end_ns, frame.monotonic_ns);
+  if (target.phases.steps) target.sensors.add(shard, frame);
   if (const auto* list = std::get_if<SeriesList>(&frame.body)) {
     for (const Series& series : list->series) {
       Column& column =
           tables_[list->table].emplace_back(Column{target.signals.device(series, index)});
-      if (!series.domain) continue;
-      column.energy =
+      if (!series.domain && series.name != "process.stopped") continue;
+      column.track =
           &target.host.tracks
                .try_emplace({series.name, series.labels}, series, shard.header.interval_ns)
                .first->second;
@@ -115,8 +116,8 @@ void LiveShard::take(const Target& target, const Frame& frame) {
 void LiveShard::add_rows(const TableRows& rows) {
   const auto add = [&](const Column& column) {
     const auto [time_ns, value] = *column.last;
-    column.device->add(index, time_ns, value);
-    if (column.energy != nullptr) column.energy->add(index, time_ns, value);
+    if (column.device != nullptr) column.device->add(index, time_ns, value);
+    if (column.track != nullptr) column.track->add(index, time_ns, value);
   };
   std::vector<Column>& table = tables_[rows.table];
   // Another recorder of this host may have read the device since. Giving the last reading again
@@ -126,7 +127,7 @@ void LiveShard::add_rows(const TableRows& rows) {
   }
   for_each_reading(rows, table.size(),
                    [&](std::size_t at, std::int64_t time_ns, std::int64_t value) {
-                     if (table[at].device == nullptr) return;
+                     if (table[at].device == nullptr && table[at].track == nullptr) return;
                      table[at].last = {time_ns, value};
                      add(table[at]);
                    });
@@ -136,7 +137,7 @@ LiveProcess* LiveShard::find_process(const Target& target, std::int64_t client) 
   const auto& clients = target.host.shards[index].clients;
   const auto found = clients.find(client);
   if (found == clients.end() || found->second.is_wrapper()) return nullptr;
-  return &processes.try_emplace(client, target.phases, found->second.join.pid).first->second;
+  return &processes.try_emplace(client, target.phases, found->second.join).first->second;
 }
 
 }  // namespace jobmeter::analysis

@@ -7,6 +7,7 @@
 
 #include "analysis/live/process.hpp"
 #include "analysis/live/signals.hpp"
+#include "analysis/stragglers/sensor_log.hpp"
 
 namespace jobmeter::analysis {
 
@@ -19,6 +20,7 @@ class LiveShard {
     Host& host;
     LiveSignals& signals;
     SharedPhases& phases;
+    straggling::SensorLog& sensors;
   };
 
   /// Takes in new frames until the monotonic clock passes the deadline, but at least one. False if
@@ -40,7 +42,7 @@ class LiveShard {
  private:
   struct Column {
     LiveSignals::Device* device = nullptr;
-    Track* energy = nullptr;
+    Track* track = nullptr;
     std::optional<std::pair<std::int64_t, std::int64_t>> last;  ///< time and value
   };
 

@@ -1,9 +1,92 @@
 #include "analysis/stragglers/stragglers.hpp"
 
-namespace jobmeter {
+#include <algorithm>
+#include <memory>
 
-Stragglers find_stragglers(const Recording& /*recording*/, const StragglerOptions& /*options*/) {
-  return {};
+#include "analysis/mark_replay.hpp"
+#include "analysis/outcome.hpp"
+#include "analysis/stragglers/collector.hpp"
+#include "analysis/stragglers/judge.hpp"
+
+namespace jobmeter {
+namespace {
+
+using analysis::Host;
+
+straggling::Teams collect_steps(const std::vector<Host>& hosts, const Summary& summary,
+                                const straggling::Pacing& pacing = {}) {
+  Summary scratch{.ranks = summary.ranks};
+  straggling::StepCollector collector(pacing);
+  analysis::MarkTotals totals(scratch);
+  totals.observer = &collector;
+  for (const Host& host : hosts) replay_marks(host, analysis::HostEnergy(), totals);
+  return std::move(collector.teams());
+}
+
+straggling::Teams collect_paced(const std::vector<Host>& hosts, const Summary& summary) {
+  straggling::Teams teams = collect_steps(hosts, summary);
+  const std::optional<straggling::Pacing> pacing = better_pacing(teams);
+  if (!pacing) return teams;
+  teams.clear();
+  return collect_steps(hosts, summary, *pacing);
+}
+
+/// Reads a host's sensors only when a culprit or a witness is on it, and for the time in question.
+class SensorReader {
+ public:
+  const straggling::SensorLog& operator()(const Host& host, straggling::Period period) {
+    auto& [covered, log] = hosts_[&host];
+    const std::int64_t slack_ns = (period.second - period.first) / 2;
+    if (log && covered.first <= period.first && covered.second >= period.second &&
+        covered.second - covered.first <= 16 * slack_ns)
+      return *log;
+    covered = {period.first - slack_ns, period.second + slack_ns};
+    log = std::make_shared<straggling::SensorLog>();
+    log->keep_only(covered);
+    for (const analysis::ShardFacts& facts : host.shards) {
+      if (facts.sensors.empty() && !facts.shard->header.imported_from.empty()) continue;
+      ShardReader reader = facts.shard->read(ShardReader::Want::all);
+      while (const std::optional<Frame> frame = reader.next()) log->add(*facts.shard, *frame);
+    }
+    return *log;
+  }
+
+ private:
+  std::map<const Host*, std::pair<straggling::Period, std::shared_ptr<straggling::SensorLog>>>
+      hosts_;
+};
+
+void add_communication(const straggling::Teams& teams, Summary& summary) {
+  for (const auto& [key, team] : teams) {
+    const bool is_whole = summary.losses.dropped_spans == 0 && summary.run.missing_ranks == 0;
+    team.operations.list_totals(key.first, is_whole, summary.communication);
+  }
+  std::ranges::stable_sort(summary.communication, std::greater(), &CommunicationTotal::total_s);
+  for (Summary::Rank& rank : summary.ranks) {
+    const auto team = teams.find({rank.role, rank.attempt});
+    if (team == teams.end() || team->second.operations.all().empty()) continue;
+    const auto& logs = team->second.ranks;
+    auto log = logs.find(rank.rank.value_or(-1));
+    // A job with no launcher is its own rank 0.
+    if (log == logs.end() && logs.size() == 1 && rank.rank == 0) log = logs.find(-1);
+    if (log != logs.end()) rank.communication_s = log->second.blocked_s;
+  }
+}
+
+}  // namespace
+
+Stragglers find_stragglers(const Recording& recording, const StragglerOptions& options) {
+  Summary summary;
+  std::vector<Host> hosts = analysis::read_hosts(recording);
+  describe_run(hosts, summary);
+  straggling::Teams teams = collect_paced(hosts, summary);
+  return judge(teams, hosts, options, SensorReader()).value_or(straggling::nothing_to_compare());
+}
+
+void compare_ranks(const std::vector<Host>& hosts, Summary& summary) {
+  straggling::Teams teams = collect_paced(hosts, summary);
+  add_communication(teams, summary);
+  summary.stragglers = judge(teams, hosts, {}, SensorReader());
 }
 
 }  // namespace jobmeter

@@ -1,0 +1,198 @@
+#include "analysis/stragglers/causes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/stragglers/names.hpp"
+#include "analysis/units.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+constexpr std::size_t kMostWitnesses = 7;
+constexpr float kCoveredShare = 0.5F;
+
+/// One rank over the steps in question. Times are shares of theirs, and kNone is not measured.
+struct Symptoms {
+  float on_cpu = kNone, queued = kNone, stolen = kNone, throttled = kNone;
+  float io_stalled = kNone, memory_stalled = kNone, major_faults_per_s = kNone;
+  float cpu_hz = kNone, gpu_hz = kNone;
+  std::string gpu_throttle;
+  std::map<std::string, float> work;  ///< in a step
+};
+
+Symptoms observe(const Field& field, std::size_t rank, Range range, const SensorSource& sensors) {
+  const Member& member = field.member(rank);
+  const Grid::Rank& own = field.grid.ranks[rank];
+  const Period period = field.grid.times_of(rank, range);
+  Symptoms symptoms;
+  for (const auto& entry : own.log->work) {
+    Values amounts(field.grid.steps.size());
+    field.grid.sum_rows(own, amounts, [&](std::size_t row) { return value_at(entry.second, row); });
+    symptoms.work[entry.first] = median(range.of(amounts));
+  }
+  if (period.second <= period.first) return symptoms;
+  const SensorLog& log = sensors(*member.host, period);
+  const auto highest = [&](const std::string& name, const Labels& labels) {
+    float most = kNone;
+    for (const auto& [all, mean] : log.means(name, labels, period))
+      most = std::fmax(most, static_cast<float>(mean));
+    return most;
+  };
+  const Labels thread{{"tid", std::to_string(own.log->tid)}};
+  symptoms.on_cpu = highest("thread.cpu_s", thread);
+  symptoms.queued = highest("thread.queued_s", thread);
+  const Count cpus = member.host->shards.front().shard->header.machine.cpu_count;
+  if (cpus > 0) symptoms.stolen = highest("cpu.steal_s", {}) / static_cast<float>(cpus.value_or(1));
+  symptoms.cpu_hz = highest("cpu.frequency_hz", {});
+  symptoms.memory_stalled = highest("pressure.some_s", {{"resource", "memory"}});
+  for (const std::int64_t pid : member.pids) {
+    const Labels process{{"pid", std::to_string(pid)}};
+    symptoms.throttled = std::fmax(symptoms.throttled, highest("cgroup.throttled_s", process));
+    symptoms.io_stalled = std::fmax(symptoms.io_stalled, highest("process.blocked", process));
+    symptoms.major_faults_per_s =
+        std::fmax(symptoms.major_faults_per_s, highest("process.major_faults", process));
+    for (const auto& [labels, bytes] : log.means("gpu.process_memory_bytes", process, period)) {
+      const auto gpu = labels.find("gpu");
+      if (gpu == labels.end()) continue;
+      symptoms.gpu_hz = std::fmin(symptoms.gpu_hz, highest("gpu.frequency_hz", {*gpu}));
+      for (const auto& [why, share] : log.means("gpu.throttled", {*gpu}, period)) {
+        if (share >= 0.5 && why.contains("reason")) symptoms.gpu_throttle = why.at("reason");
+      }
+    }
+  }
+  // Under one wrapper for all ranks, these are known only for the host.
+  if (std::isnan(symptoms.throttled)) symptoms.throttled = highest("cgroup.throttled_s", {});
+  if (std::isnan(symptoms.io_stalled))
+    symptoms.io_stalled = highest("pressure.some_s", {{"resource", "io"}});
+  return symptoms;
+}
+
+/// The medians over some of the rank's peers that are not slow themselves.
+Symptoms observe_peers(const Field& field, const SlowRank& slow, const std::vector<SlowRank>& all,
+                       const SensorSource& sensors) {
+  std::vector<Symptoms> peers;
+  for (const std::size_t rank : slow.group->ranks) {
+    if (peers.size() < kMostWitnesses && std::ranges::find(all, rank, &SlowRank::rank) == all.end())
+      peers.push_back(observe(field, rank, slow.range, sensors));
+  }
+  Symptoms usual;
+  for (const auto symptom : {&Symptoms::on_cpu, &Symptoms::queued, &Symptoms::stolen,
+                             &Symptoms::throttled, &Symptoms::io_stalled, &Symptoms::memory_stalled,
+                             &Symptoms::major_faults_per_s, &Symptoms::cpu_hz, &Symptoms::gpu_hz}) {
+    Values values;
+    for (const Symptoms& peer : peers) values.push_back(peer.*symptom);
+    usual.*symptom = median(values);
+  }
+  std::map<std::string, Values> work;
+  for (const Symptoms& peer : peers) {
+    for (const auto& [name, amount] : peer.work) work[name].push_back(amount);
+  }
+  for (const auto& [name, amounts] : work) usual.work[name] = median(amounts);
+  return usual;
+}
+
+std::string beside(float own, float peers) {
+  return fmt::format("{} of the time, against its peers' {}", format_percent(std::min(own, 1.0F)),
+                     format_percent(std::min(peers, 1.0F)));
+}
+
+Cause unknown_cause(const Symptoms& own) {
+  const char* action =
+      "Swap its host or device to see whether the slowdown follows, or mark phases inside the slow "
+      "one.";
+  if (std::isnan(own.on_cpu + own.queued))
+    return {"unknown", "No sensor readings explain it.", action};
+  return {"unknown",
+          fmt::format("No sensor explains it: its thread ran {} of the time, queued for a CPU {}, "
+                      "and slept or was blocked {}.",
+                      format_percent(std::min(own.on_cpu, 1.0F)), format_percent(own.queued),
+                      format_percent(std::max(1 - own.on_cpu - own.queued, 0.0F))),
+          action};
+}
+
+}  // namespace
+
+Cause find_cause(const Field& field, const SlowRank& slow, const std::vector<SlowRank>& all,
+                 const SensorSource& sensors) {
+  if (names_garbage_collection(field.grid.team.phases[slow.phase].name)) {
+    return {
+        "garbage_collection",
+        fmt::format("It collects garbage for {} a step, against its peers' {}.",
+                    format_duration(slow.own_s), format_duration(slow.peers_s)),
+        "Turn automatic garbage collection off, and find what makes so many objects on that rank."};
+  }
+  const Symptoms own = observe(field, slow.rank, slow.range, sensors);
+  const Symptoms peers = observe_peers(field, slow, all, sensors);
+  const float excess =
+      static_cast<float>(slow.excess_s()) / median(slow.range.of(field.grid.length_s));
+  const auto covers = [&](float share) { return share >= kCoveredShare * excess; };
+  const auto scales = [&](float ratio) { return ratio - 1 >= kCoveredShare * (slow.slowdown - 1); };
+
+  for (const auto& [name, amount] : own.work) {
+    const auto usual = peers.work.find(name);
+    if (usual == peers.work.end() || usual->second <= 0 || !scales(amount / usual->second))
+      continue;
+    return {"more_work",
+            fmt::format("It counts {} {} a step, against its peers' {}.", format_si(amount, ""),
+                        name, format_si(usual->second, "")),
+            "Share the work out evenly."};
+  }
+  if (scales(peers.gpu_hz / own.gpu_hz)) {
+    return {
+        "gpu_clock",
+        fmt::format(
+            "Its GPU ran at {}, against its peers' {}{}.", format_si(own.gpu_hz, "Hz"),
+            format_si(peers.gpu_hz, "Hz"),
+            own.gpu_throttle.empty() ? "" : "; the driver gives the reason " + own.gpu_throttle),
+        "Check that GPU's cooling and power limit, or leave it out of the job."};
+  }
+  if (covers(own.throttled - peers.throttled) && !(own.queued - peers.queued < excess / 4)) {
+    return {"throttling",
+            fmt::format("Its cgroup's CPU quota held it back {}.",
+                        beside(own.throttled, peers.throttled)),
+            "Raise its CPU limit, or run no more threads than that allows."};
+  }
+  if (covers(own.memory_stalled - peers.memory_stalled)) {
+    return {"memory_pressure",
+            fmt::format("Its host stalled on memory {}.",
+                        beside(own.memory_stalled, peers.memory_stalled)),
+            "Free memory on that host, or give the rank less to hold."};
+  }
+  if (covers(own.io_stalled - peers.io_stalled) && !(own.on_cpu + own.queued > 1 - excess / 4)) {
+    if (own.major_faults_per_s > 50 + 2 * peers.major_faults_per_s) {
+      return {"memory_pressure",
+              fmt::format("{} page faults a second went to disk, and it was blocked {}.",
+                          format_si(own.major_faults_per_s, ""),
+                          beside(own.io_stalled, peers.io_stalled)),
+              "Free memory on that host, or give the rank less to hold."};
+    }
+    return {"io_wait",
+            fmt::format("It waited for I/O {}.", beside(own.io_stalled, peers.io_stalled)),
+            "Check that host's storage, or read ahead in the background."};
+  }
+  // Where all ranks queue, one with more to do queues longer for that reason alone.
+  const float queueing = peers.queued / std::max(peers.on_cpu, 0.01F);
+  if (covers(own.queued - std::min(queueing * own.on_cpu, std::max(own.on_cpu, peers.queued)))) {
+    return {
+        "contention",
+        fmt::format("It was ready to run, and had no CPU, {}.", beside(own.queued, peers.queued)),
+        "See what else runs on its CPUs, and how the ranks are bound to them."};
+  }
+  if (covers(own.stolen - peers.stolen)) {
+    return {
+        "contention",
+        fmt::format("The hypervisor took its host's CPUs {}.", beside(own.stolen, peers.stolen)),
+        "Use dedicated CPUs, or another instance."};
+  }
+  if (scales(peers.cpu_hz / own.cpu_hz) && !(own.on_cpu < 0.5F)) {
+    return {"cpu_clock",
+            fmt::format("Its host's fastest CPU ran at {}, against its peers' {}.",
+                        format_si(own.cpu_hz, "Hz"), format_si(peers.cpu_hz, "Hz")),
+            "Check that host's governor, cooling and power limit."};
+  }
+  return unknown_cause(own);
+}
+
+}  // namespace jobmeter::straggling

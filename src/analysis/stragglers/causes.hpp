@@ -1,0 +1,24 @@
+// Sets a slow rank's sensors beside its peers' over the same steps. A cause is named only if it
+// accounts for at least half of the rank's excess.
+#pragma once
+
+#include <functional>
+
+#include "analysis/stragglers/sensor_log.hpp"
+#include "analysis/stragglers/slow_ranks.hpp"
+
+namespace jobmeter::straggling {
+
+/// Gives a host's readings, at least those of this period.
+using SensorSource = std::function<const SensorLog&(const analysis::Host&, Period)>;
+
+struct Cause {
+  std::string kind;
+  std::string evidence;
+  std::string action;
+};
+
+Cause find_cause(const Field& field, const SlowRank& slow, const std::vector<SlowRank>& all,
+                 const SensorSource& sensors);
+
+}  // namespace jobmeter::straggling

@@ -1,0 +1,325 @@
+#include "analysis/stragglers/collector.hpp"
+
+#include <algorithm>
+
+#include "os/libc/clock.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+using analysis::Client;
+using Handle = StepCollector::Handle;
+
+constexpr std::size_t kMostKindsOfWork = 8;
+
+/// The spans that tell where a rank is. More at once are tasks, which tell nothing.
+constexpr std::size_t kMostPlaces = 256;
+
+}  // namespace
+
+std::size_t StepCollector::ChildHash::operator()(const ChildKey& key) const {
+  return (reinterpret_cast<std::uintptr_t>(key.name) + key.parent) * 0x9e3779b97f4a7c15 >> 24;
+}
+
+Stepper& StepCollector::rank_of(const Client& client) {
+  if (last_client_.first == &client) return *last_client_.second;
+  Stepper*& known = by_client_[&client];
+  if (known == nullptr) {
+    Team& team = teams_[{client.join.role, client.join.attempt}];
+    RankLog& log = team.ranks[client.join.rank.value_or(-1)];
+    known = &steppers_.try_emplace(&log, team, log).first->second;
+  }
+  last_client_ = {&client, known};
+  return *known;
+}
+
+/// Past the limit, a phase is part of its parent.
+StepCollector::Child StepCollector::child_of(Team& team, std::uint32_t parent,
+                                             const std::string& name) {
+  if (const auto known = children_.find({&team, &name, parent}); known != children_.end())
+    return known->second;
+  if (team.phases.size() == Team::kMostPhases) return {parent};
+  const auto phase = static_cast<std::uint32_t>(team.phases.size());
+  team.phases.push_back({name, parent});
+  team.phases[parent].children.push_back(phase);
+  return children_[{&team, &name, parent}] = {phase, team.path_of(phase) == pacing_.phase};
+}
+
+Handle StepCollector::add_span(const Client& client, std::int64_t tid, const std::string& name,
+                               std::int64_t time_ns, Handle parent) {
+  if (free_.empty()) {
+    free_.push_back(static_cast<Handle>(spans_.size()));
+    spans_.emplace_back();
+  }
+  const Handle handle = free_.back();
+  free_.pop_back();
+  Stepper& rank = rank_of(client);
+  const Span& above = spans_[parent];
+  const Child child = child_of(rank.team, above.phase, name);
+  spans_[handle] = {
+      .rank = &rank,
+      .name = &name,
+      .pid = client.join.pid,
+      .tid = tid,
+      .begin_ns = time_ns,
+      .step = above.step,
+      .parent = parent,
+      .phase = child.phase,
+      .is_inside_communication = above.is_inside_communication || above.kind != Communication::none,
+      .paces = child.paces && !rank.log.is_marked};
+  return handle;
+}
+
+void StepCollector::resume(Span& span, std::int64_t time_ns) {
+  if (!span.counts || span.has_ended || span.children > 0 || span.is_inside_communication ||
+      span.kind != Communication::none)
+    return;
+  span.is_working = true;
+  span.working_since_ns = time_ns;
+  ++span.rank->working;
+}
+
+void StepCollector::pause(Span& span, std::int64_t time_ns) {
+  if (!std::exchange(span.is_working, false)) return;
+  Stepper& rank = *span.rank;
+  --rank.working;
+  const auto row = span.step ? rank.log.find_row(*span.step) : rank.log.rows.size() - 1;
+  if (row) rank.book(span.phase, *row, span.working_since_ns, time_ns - span.working_since_ns);
+}
+
+void StepCollector::take_pacer(const Span& span) {
+  span.rank->has_pacer = true;
+  span.rank->log.pid = span.pid;
+  span.rank->log.tid = span.tid;
+}
+
+Place* StepCollector::place_of(const Span& span, Handle handle) {
+  auto& open = span.rank->log.open;
+  for (auto at = open.rbegin(); at != open.rend(); ++at) {
+    if (at->first == handle) return &at->second;
+  }
+  return nullptr;
+}
+
+void StepCollector::start_counting(Handle handle) {
+  Span& span = spans_[handle];
+  if (std::exchange(span.counts, true)) return;
+  RankLog& log = span.rank->log;
+  span.rank->advance(span.begin_ns);
+  ++log.spans_in_step;
+  if (log.open.size() < kMostPlaces) {
+    Place place =
+        span.is_inside_communication && !log.open.empty() ? log.open.back().second : Place{};
+    place.phase = span.phase;
+    place.is_in_step = span.step.has_value();
+    log.open.emplace_back(handle, std::move(place));
+  }
+  if (span.kind != Communication::none) ++span.rank->communicating;
+  resume(span, span.begin_ns);
+}
+
+Handle StepCollector::begin(const Client& client, std::int64_t tid, const std::string& name,
+                            std::int64_t time_ns, Handle parent) {
+  const Handle handle = add_span(client, tid, name, time_ns, parent);
+  Span& span = spans_[handle];
+  Stepper& rank = *span.rank;
+  const bool counts =
+      span.step || !rank.has_pacer || (rank.log.tid == tid && rank.log.pid == span.pid);
+  if (counts) rank.advance(time_ns);
+  if (parent != 0 && spans_[parent].children++ == 0) pause(spans_[parent], time_ns);
+  if (!counts) return handle;
+  if (span.paces) {
+    // The first step is the one that begins now, and not the start-up before it.
+    if (rank.has_pacer) rank.pace(time_ns);
+    take_pacer(span);
+  }
+  start_counting(handle);
+  return handle;
+}
+
+Handle StepCollector::begin_past(const Client& client, std::int64_t tid, const std::string& name,
+                                 const Mark& mark, Handle parent) {
+  const bool is_placed = mark.start_ns != 0;
+  const Handle handle =
+      add_span(client, tid, name, is_placed ? mark.start_ns : mark.time_ns, parent);
+  Span& span = spans_[handle];
+  span.is_past = true;
+  span.is_placed = is_placed;
+  span.length_ns = mark.number;
+  const RankLog& log = span.rank->log;
+  span.counts = span.step || !span.rank->has_pacer || (log.tid == tid && log.pid == span.pid);
+  if (span.counts) span.rank->advance(mark.time_ns);
+  span.parent = 0;
+  span.parent_phase = parent != 0 ? std::optional(spans_[parent].phase) : std::nullopt;
+  return handle;
+}
+
+void StepCollector::set_step(Handle handle, std::int64_t number) {
+  Span& span = spans_[handle];
+  Stepper& rank = *span.rank;
+  if (span.is_past) {
+    const std::vector<StepRow>& rows = rank.log.rows;
+    const bool is_old = rank.log.is_marked && !rows.empty() && number < rows.back().key.number;
+    rank.advance(rank.log.rows.empty() ? span.begin_ns : rank.log.last_mark_ns);
+    span.step = is_old ? StepKey{rows.back().key.lap, number}
+                       : rank.enter(number, rank.log.last_mark_ns, false);
+    span.counts = true;
+    return;
+  }
+  // A step inside a step, as of a solver inside a simulation's, is only a phase.
+  if (span.step && rank.open_steps > 0) return;
+  start_counting(handle);
+  span.is_step = *span.name == "step";
+  span.step = rank.enter(number, span.begin_ns, span.is_step);
+  if (Place* place = place_of(span, handle)) place->is_in_step = true;
+  if (span.is_step || !rank.has_pacer) take_pacer(span);
+  rank.open_steps += span.is_step ? 1 : 0;
+  rank.log.has_step_spans |= span.is_step;
+}
+
+void StepCollector::set_kind(Handle handle, Communication kind) {
+  Span& span = spans_[handle];
+  if (kind == Communication::none || span.kind != Communication::none) return;
+  span.kind = kind;
+  Team::Phase& phase = span.rank->team.phases[span.phase];
+  phase.is_communication |= phase.name == *span.name;
+  if (span.is_past) return;
+  if (span.counts) {
+    span.rank->working -= std::exchange(span.is_working, false) ? 1 : 0;
+    ++span.rank->communicating;
+  } else if (kind == Communication::collective && !span.rank->log.has_step_spans) {
+    start_counting(handle);
+  }
+  if (Place* place = place_of(span, handle)) {
+    place->is_waiting = true;
+    if (kind == Communication::collective) place->group = span.group != nullptr ? *span.group : "";
+  }
+}
+
+void StepCollector::set_number(Handle handle, Property property, std::int64_t value) {
+  Span& span = spans_[handle];
+  if (property == Property::step) set_step(handle, value);
+  if (property == Property::communication) set_kind(handle, communication_numbered(value));
+  if (property == Property::bytes && value >= 0) span.bytes = value;
+  if (property != Property::gpu_ns) return;
+  span.awaits_gpu = value < 0 && !span.has_ended;
+  if (value >= 0) accumulate(span.gpu_ns, Count(value));
+  if (span.has_ended) settle(handle);
+}
+
+void StepCollector::set_group(Handle handle, const std::string& name) {
+  Span& span = spans_[handle];
+  span.group = &name;
+  if (Place* place = place_of(span, handle); place != nullptr && place->group) place->group = name;
+}
+
+void StepCollector::end(Handle handle, std::int64_t time_ns, bool finished) {
+  Span& span = spans_[handle];
+  Stepper& rank = *span.rank;
+  RankLog& log = rank.log;
+  span.has_ended = true;
+  if (!finished && !span.is_past) {
+    log.is_cut_short |= span.counts;
+    return;
+  }
+  if (span.is_past) {
+    end_past(span);
+  } else {
+    span.length_ns = std::max<std::int64_t>(time_ns - span.begin_ns, 0);
+    if (span.counts) end_counted(handle, time_ns);
+  }
+  if (span.parent != 0) {
+    Span& parent = spans_[span.parent];
+    span.parent_phase = parent.phase;
+    --parent.children;
+    if (parent.counts) rank.advance(time_ns);
+    resume(parent, time_ns);
+    release(span.parent);
+  }
+  const auto row = span.step ? log.find_row(*span.step) : rank.row_at(span.begin_ns);
+  if (row) span.booked_step = log.rows[*row].key;
+
+  const bool blocks = span.counts && (!span.is_past || span.parent_phase || !span.is_placed);
+  if (blocks && !log.is_marked && span.kind == Communication::collective && pacing_.phase.empty() &&
+      !span.is_inside_communication &&
+      (span.group != nullptr ? *span.group : "") == pacing_.group) {
+    take_pacer(span);
+    rank.pace(time_ns);
+  }
+  if (!span.awaits_gpu) settle(handle);
+}
+
+void StepCollector::end_counted(Handle handle, std::int64_t time_ns) {
+  Span& span = spans_[handle];
+  Stepper& rank = *span.rank;
+  RankLog& log = rank.log;
+  rank.advance(time_ns);
+  pause(span, time_ns);
+  ++rank.phase(span.phase).spans;
+  if (span.kind != Communication::none) --rank.communicating;
+  const auto place = std::ranges::find(log.open, handle, &std::pair<Handle, Place>::first);
+  if (place != log.open.end()) log.open.erase(place);
+  if (const auto row = span.step ? log.find_row(*span.step) : std::nullopt)
+    log.rows[*row].end_ns = std::max(log.rows[*row].end_ns, time_ns);
+  if (span.is_step && --rank.open_steps == 0) rank.leave(time_ns);
+}
+
+/// Its time is taken from the phase that it was part of. Communication with a start and no parent
+/// ran beside the rank's work, and takes nothing.
+void StepCollector::end_past(Span& span) {
+  Stepper& rank = *span.rank;
+  const bool is_work = span.kind == Communication::none;
+  if (!span.counts || span.is_inside_communication) return;
+  if (!is_work && !span.parent_phase && span.is_placed) return;
+  const auto row = span.step ? rank.log.find_row(*span.step) : rank.row_at(span.begin_ns);
+  if (!row) return;
+  ++rank.phase(span.phase).spans;
+  rank.team.has_unplaced_spans |= !span.is_placed;
+  rank.book(span.parent_phase.value_or(0), *row, span.begin_ns, -span.length_ns);
+  if (is_work) {
+    rank.book(span.phase, *row, span.begin_ns, span.length_ns);
+    if (span.paces) rank.pace(rank.log.last_mark_ns);
+    return;
+  }
+  rank.log.blocked_s += to_seconds(span.length_ns);
+  rank.log.rows[*row].blocked_s += static_cast<float>(to_seconds(span.length_ns));
+}
+
+/// The span is over, and its GPU time has come or never will.
+void StepCollector::settle(Handle handle) {
+  static const std::string everyone;
+  Span& span = spans_[handle];
+  if (std::exchange(span.is_settled, true)) return;
+  Stepper& rank = *span.rank;
+  Team& team = rank.team;
+  const double time_s = to_seconds(span.gpu_ns.value_or(span.length_ns));
+  const auto row = span.booked_step ? rank.log.find_row(*span.booked_step) : std::nullopt;
+  if (span.kind != Communication::none) {
+    const std::size_t number =
+        team.operations.find(*span.name, span.group != nullptr ? *span.group : everyone, span.kind);
+    team.operations.add(number, rank.log.operations[number], span.booked_step.value_or(StepKey{}),
+                        time_s, span.bytes);
+    if (row && team.operations.all()[number].leaves_together)
+      rank.log.rows[*row].together_s += static_cast<float>(time_s);
+    if (row && span.parent_phase && !span.is_inside_communication)
+      add_to(team.cell(rank.phase(*span.parent_phase).blocked_s, *row), static_cast<float>(time_s));
+  } else if (row && span.gpu_ns && span.counts) {
+    add_to(team.cell(rank.phase(span.phase).gpu_s, *row), static_cast<float>(time_s));
+  }
+  release(handle);
+}
+
+void StepCollector::release(Handle handle) {
+  const Span& span = spans_[handle];
+  if (span.is_settled && span.children == 0) free_.push_back(handle);
+}
+
+void StepCollector::add_value(const Client& client, const std::string& name, const Mark& mark) {
+  Stepper& rank = rank_of(client);
+  RankLog& log = rank.log;
+  if (mark.kind != MarkKind::count || log.rows.empty()) return;
+  if (log.work.size() == kMostKindsOfWork && !log.work.contains(name)) return;
+  add_to(rank.team.cell(log.work[name], log.rows.size() - 1), static_cast<float>(mark.value));
+}
+
+}  // namespace jobmeter::straggling

@@ -1,0 +1,202 @@
+#include "analysis/stragglers/figures.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/energy.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+constexpr std::size_t kMostColumns = 256;
+constexpr std::size_t kMostScoredPhases = 32;
+
+/// The medians of the best window of steps, and of the last.
+std::pair<float, float> best_and_last(const Values& known) {
+  const std::size_t size = std::min(std::max(kFewestSteps, known.size() / 10), known.size());
+  float best_s = kNone, last_s = kNone;
+  for (std::size_t end = known.size(); size > 0 && end >= size; end -= size) {
+    const float usual_s = median(Range{end - size, end}.of(known));
+    if (end == known.size()) last_s = usual_s;
+    best_s = std::fmin(best_s, usual_s);
+  }
+  return {best_s, last_s};
+}
+
+/// Without the steps that lack the phase.
+Values present(std::span<const float> time_s) {
+  Values known(time_s.begin(), time_s.end());
+  std::erase_if(known, [](float one_s) { return !(one_s > 0); });
+  return known;
+}
+
+void score_phase(const Field& field, const PeerGroup& group, std::uint32_t phase,
+                 const Matrix& time_s, std::vector<Stragglers::Score>& scores) {
+  Values usual_s;
+  for (std::size_t at = 0; at < group.ranks.size(); ++at)
+    usual_s.push_back(median(present(time_s[at])));
+  const bool is_listed = !field.options.phases.empty();
+  if (!is_listed && !(quantile(usual_s, 1) >= kSmallestExcess * median(field.grid.length_s)))
+    return;
+  const float fastest_s = quantile(usual_s, 0);
+  const Path path = field.grid.team.path_of(phase);
+  for (std::size_t at = 0; at < group.ranks.size(); ++at) {
+    if (std::isnan(usual_s[at])) continue;
+    const Grid::Rank& rank = field.grid.ranks[group.ranks[at]];
+    const auto [window_s, last_s] = best_and_last(present(time_s[at]));
+    std::vector<PhaseLog>& logs = rank.log->phases;
+    logs.resize(std::max<std::size_t>(logs.size(), phase + 1));
+    const double best_s = std::min<double>(logs[phase].best_s.value_or(window_s), window_s);
+    logs[phase].best_s = best_s;
+    scores.push_back({rank.number, path,
+                      count_known(usual_s) > 1 ? Figure(fastest_s / usual_s[at]) : std::nullopt,
+                      best_s / last_s});
+  }
+}
+
+/// For each step, the least that its collectives can have taken on a rank that is in them.
+Values transfer_times(const Grid& grid, const RankLog& log, std::map<std::size_t, Values>& known) {
+  Values transfer_s(grid.steps.size(), kNone);
+  for (const auto& [number, share] : log.operations) {
+    const Operation& operation = grid.team.operations.all()[number];
+    if (!operation.leaves_together || operation.calls.empty()) continue;
+    const auto [own, is_new] = known.try_emplace(number);
+    if (is_new) own->second = sum_calls(grid, operation, &Operation::Call::shortest_s);
+    for (std::size_t step = 0; step < transfer_s.size(); ++step)
+      add_to(transfer_s[step], own->second[step]);
+  }
+  return transfer_s;
+}
+
+void sum_times(const Field& field, const PeerGroup& group, const Matrix& own_s,
+               std::map<std::size_t, Values>& transfers,
+               std::map<std::int64_t, Stragglers::Rank>& ranks) {
+  const Grid& grid = field.grid;
+  std::vector<Figure> hidden_s(group.ranks.size());
+  for (const std::uint32_t phase : grid.work_phases) {
+    if (!field.hides_waiting[phase]) continue;
+    const Matrix all_s = grid.self_time(phase, group.ranks);
+    const Matrix kept_s = field.own_time(phase, group.ranks);
+    for (std::size_t at = 0; at < hidden_s.size(); ++at)
+      accumulate(hidden_s[at], Figure(sum_known(all_s[at]) - sum_known(kept_s[at])));
+  }
+  Values blocked_s(grid.steps.size()), waited_s(grid.steps.size());
+  for (std::size_t at = 0; at < group.ranks.size(); ++at) {
+    const Grid::Rank& rank = grid.ranks[group.ranks[at]];
+    const std::vector<StepRow>& rows = rank.log->rows;
+    grid.sum_rows(rank, blocked_s, [&](std::size_t row) { return rows[row].blocked_s; });
+    grid.sum_rows(rank, waited_s, [&](std::size_t row) { return rows[row].together_s; });
+    const Values transfer_s = transfer_times(grid, *rank.log, transfers);
+    for (std::size_t step = 0; step < waited_s.size(); ++step)
+      waited_s[step] =
+          std::clamp(waited_s[step] - transfer_s[step], 0.0F, std::fmax(blocked_s[step], 0.0F));
+    Stragglers::Rank& row = ranks[rank.number];
+    row.own_s = sum_known(own_s[at]);
+    if (!rank.log->operations.empty()) row.communication_s = sum_known(blocked_s);
+    if (count_known(waited_s) > 0 && !field.roster.lost_spans) row.wait_s = sum_known(waited_s);
+    accumulate(row.communication_s, hidden_s[at]);
+    accumulate(row.wait_s, hidden_s[at]);
+  }
+}
+
+/// A rank with no peers is set beside its own median.
+void draw_rows(const Field& field, const PeerGroup& group, const Matrix& own_s,
+               const std::map<std::int64_t, Stragglers::Rank>& ranks, Stragglers::HeatMap& map) {
+  const Matrix peers_s = group.ranks.size() > 1 ? own_s.medians_of_others()
+                                                : Matrix(1, own_s.steps(), median(own_s[0]));
+  const std::size_t columns = map.first_steps.size();
+  auto place = ranks.begin();
+  for (std::size_t at = 0, row = 0; at < group.ranks.size(); ++at) {
+    for (; place->first != field.grid.ranks[group.ranks[at]].number; ++place) ++row;
+    for (std::size_t column = 0; column < columns; ++column) {
+      const Range range{column * own_s.steps() / columns, (column + 1) * own_s.steps() / columns};
+      double mine_s = 0, theirs_s = 0;
+      for (std::size_t step = range.first; step < range.end; ++step) {
+        if (std::isnan(own_s[at][step] + peers_s[at][step])) continue;
+        mine_s += own_s[at][step];
+        theirs_s += peers_s[at][step];
+      }
+      if (theirs_s > 0) map.ratios[row * columns + column] = static_cast<float>(mine_s / theirs_s);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Stragglers::Score> list_scores(const Field& field) {
+  std::vector<Stragglers::Score> scores;
+  for (PeerGroup group : field.groups) {
+    if (group.ranks.size() == 1) {
+      for (const std::uint32_t phase : field.grid.work_phases) group.shares[phase] = true;
+    }
+    const std::size_t most = scores.size() + kMostScoredPhases * group.ranks.size();
+    field.for_each_shared(
+        group, [&](std::uint32_t phase, const Matrix& /*self_s*/, const Matrix& whole_s) {
+          const bool repeats_its_child = phase == 0 && field.grid.work_phases.back() != 0;
+          const bool is_waiting = field.hides_waiting[phase] && !field.grid.is_container(phase);
+          const bool has_room = scores.size() < most || field.grid.team.phases[phase].parent == 0;
+          if (field.is_chosen(phase) && !repeats_its_child && !is_waiting && has_room)
+            score_phase(field, group, phase, whole_s, scores);
+        });
+  }
+  std::ranges::stable_sort(scores, {}, &Stragglers::Score::rank);
+  return scores;
+}
+
+void describe_ranks(const Field& field, const Totals& totals, Stragglers& result) {
+  const Grid& grid = field.grid;
+  std::map<std::int64_t, Stragglers::Rank> ranks;
+  for (const auto& [number, member] : field.roster.members)
+    ranks[number] = {number, member.host->name, member.peer_group};
+  Stragglers::HeatMap& map = result.heat_map;
+  const std::size_t columns = totals.empty() ? 0 : std::min(grid.steps.size(), kMostColumns);
+  for (std::size_t column = 0; column < columns; ++column) {
+    map.first_steps.push_back(grid.steps[column * grid.steps.size() / columns].first.number);
+    map.last_steps.push_back(
+        grid.steps[(column + 1) * grid.steps.size() / columns - 1].last.number);
+  }
+  map.ratios.assign(ranks.size() * columns, kNone);
+  std::map<std::size_t, Values> transfers;
+  for (std::size_t index = 0; index < totals.size(); ++index) {
+    sum_times(field, field.groups[index], totals[index], transfers, ranks);
+    draw_rows(field, field.groups[index], totals[index], ranks, map);
+  }
+  for (auto& [number, rank] : ranks) result.ranks.push_back(std::move(rank));
+}
+
+void estimate_cost(const Field& field, const Totals& totals, Stragglers& result) {
+  const Grid& grid = field.grid;
+  double time_s = 0, longest_s = 0, lost_s = 0;
+  Values own_s;
+  for (std::size_t step = 0; step < grid.steps.size(); ++step) {
+    own_s.clear();
+    for (const Matrix& total_s : totals) {
+      for (std::size_t rank = 0; rank < total_s.ranks(); ++rank) {
+        if (!std::isnan(total_s[rank][step])) own_s.push_back(total_s[rank][step]);
+      }
+    }
+    if (own_s.size() < 2 || std::isnan(grid.length_s[step])) continue;
+    const double most_s = std::ranges::max(own_s);
+    time_s += grid.length_s[step];
+    longest_s += most_s;
+    lost_s += most_s - sum_known(own_s) / static_cast<double>(own_s.size());
+  }
+  if (longest_s <= 0) return;
+  // Work on several threads adds up to more than the steps took, and so may times from elsewhere.
+  if (longest_s > time_s && grid.team.has_unplaced_spans) time_s = longest_s;
+  if (longest_s > time_s) lost_s *= time_s / longest_s;
+  result.wasted_s = lost_s;
+  result.job_slowdown = ratio(time_s, time_s - lost_s);
+
+  std::set<const analysis::Host*> hosts;
+  for (const auto& [number, member] : field.roster.members) hosts.insert(member.host);
+  double power_w = 0;
+  for (const analysis::Host* host : hosts) {
+    const Figure mean_w = analysis::account_energy(*host).mean_w;
+    if (!mean_w) return;
+    power_w += *mean_w;
+  }
+  if (field.roster.absent().empty()) result.wasted_j = power_w * lost_s;
+}
+
+}  // namespace jobmeter::straggling

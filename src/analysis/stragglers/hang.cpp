@@ -1,0 +1,237 @@
+#include "analysis/stragglers/hang.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "analysis/stragglers/last_seen.hpp"
+#include "analysis/stragglers/names.hpp"
+#include "analysis/stragglers/phrases.hpp"
+#include "analysis/units.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+// The least silence that is a hang: once steps have run, before that, and in a checkpoint.
+constexpr double kPatienceS = 10;
+constexpr double kPatienceAtStartS = 60;
+constexpr double kPatienceWithChoreS = 600;
+
+using Seen = std::vector<const Sighting*>;
+
+template <typename Test>
+Seen those(const Sightings& all, Test test) {
+  Seen found;
+  for (const Sighting& seen : all.ranks) {
+    if (test(seen)) found.push_back(&seen);
+  }
+  return found;
+}
+
+std::string names_of(const Seen& some) {
+  std::vector<std::int64_t> ranks;
+  for (const Sighting* seen : some) ranks.push_back(seen->rank);
+  return name_ranks(std::move(ranks));
+}
+
+auto ending_of(const Sighting& seen) {
+  const Leave leave = seen.member->leave.value_or(Leave{});
+  return std::tuple(seen.runs(), leave.orderly, leave.exit_code, leave.signal);
+}
+
+/// The first to fail, if it did so by itself and not because the whole job was ended.
+const Sighting* find_first_to_die(const Sightings& all) {
+  Seen failed = those(all, [](const Sighting& seen) { return seen.member->has_failed(); });
+  const Seen rest = those(all, [](const Sighting& seen) { return !seen.ended_well(); });
+  if (failed.empty() || rest.size() < 2) return nullptr;
+  // Launchers end the others with SIGTERM, and a user ends all with SIGINT.
+  std::erase_if(failed, [](const Sighting* seen) {
+    const Leave leave = seen->member->leave.value_or(Leave{});
+    return leave.timed_out || leave.signal == SIGINT || leave.exit_code == 128 + SIGINT;
+  });
+  std::ranges::sort(failed, {}, &Sighting::end_s);
+  const double error_s = all.error_s.value_or(std::numeric_limits<double>::infinity());
+  for (const Sighting* first : failed) {
+    if (first->end_s > failed[0]->end_s + error_s) break;
+    bool is_unlike = true, is_earliest = true, was_outlived = true, was_outworked = false;
+    for (const Sighting* other : rest) {
+      if (other == first) continue;
+      is_unlike &= ending_of(*other) != ending_of(*first);
+      is_earliest &= other->runs() || other->end_s >= first->end_s - error_s;
+      was_outlived &= other->end_s > first->end_s + error_s + 0.5;
+      was_outworked |= other->last_mark_s > first->end_s + error_s + 0.002;
+    }
+    const bool was_sudden =
+        first->log->is_cut_short || first->member->leave.value_or(Leave{}).signal;
+    const bool others_fail = failed.size() > 1;
+    if (is_earliest && ((is_unlike && (was_sudden || others_fail)) ||
+                        (was_sudden && (was_outlived || was_outworked))))
+      return first;
+  }
+  return nullptr;
+}
+
+/// Of the ranks that are outside communication, the ones that have come the least far.
+Seen least_advanced(Seen some) {
+  const auto progress = [](const Sighting* seen) {
+    return std::pair(seen->step, seen->spans_in_step);
+  };
+  if (some.empty()) return some;
+  const auto least = progress(std::ranges::min(some, {}, progress));
+  std::erase_if(some, [&](const Sighting* seen) { return progress(seen) != least; });
+  return some;
+}
+
+/// Those that are still in a collective which other members have been through.
+Seen left_behind(const Team& team, const Sightings& all) {
+  std::map<std::string, std::int64_t> most;
+  for (const Sighting& seen : all.ranks) {
+    if (seen.place.group) most[*seen.place.group];
+  }
+  for (auto& [group, count] : most) {
+    for (const Sighting& seen : all.ranks) count = std::max(count, seen.completed(team, group));
+  }
+  const Seen behind = those(all, [&](const Sighting& seen) {
+    return seen.place.group && seen.completed(team, *seen.place.group) < most[*seen.place.group];
+  });
+  return 2 * behind.size() <= all.ranks.size() ? behind : Seen{};
+}
+
+Stragglers::Culprit accuse(const Team& team, const Sighting& seen, std::string cause) {
+  const Leave leave = seen.member->leave.value_or(Leave{});
+  std::string where = name_place(team, seen.place.phase);
+  if (seen.step) where += fmt::format(" at step {}", seen.step->number);
+  const std::string silence = format_duration(seen.silent_s);
+  const std::string evidence =
+      cause == "stopped"
+          ? fmt::format("was stopped by a signal {}, and did nothing for {}", where, silence)
+      : cause == "exited" ? fmt::format("ended without an error {}", where)
+      : cause == "lost"   ? fmt::format("was last heard of {}", where)
+      : cause != "died"   ? fmt::format("did nothing for {} {}", silence, where)
+      : leave.signal      ? fmt::format("was killed by signal {} {}", *leave.signal, where)
+      : leave.exit_code   ? fmt::format("failed with exit code {} {}", *leave.exit_code, where)
+                          : "died " + where;
+  const Count step = seen.step ? Count(seen.step->number) : std::nullopt;
+  return {seen.rank,
+          seen.member->host->name,
+          team.path_of(seen.place.phase),
+          std::nullopt,
+          step,
+          step,
+          std::move(cause),
+          evidence};
+}
+
+Hang describe(const Team& team, const Sightings& all, const Seen& blamed,
+              const std::string& cause) {
+  Hang hang{{"hang"}};
+  for (const Sighting* seen : blamed) hang.culprits.push_back(accuse(team, *seen, cause));
+  const Seen waiting = those(all, [&](const Sighting& seen) {
+    return seen.place.is_waiting && std::ranges::find(blamed, &seen) == blamed.end();
+  });
+  const std::string victims = waiting.empty()
+                                  ? ""
+                                  : fmt::format("{} {} {}", names_of(waiting),
+                                                !waiting[0]->runs()   ? "waited"
+                                                : waiting.size() == 1 ? "waits"
+                                                                      : "wait",
+                                                name_place(team, waiting[0]->place.phase));
+  if (blamed.empty()) {
+    const Sighting& first = waiting.empty() ? all.ranks[0] : *waiting[0];
+    hang.finding.message = fmt::format(
+        "No rank made progress for {}, and nothing tells which one holds the others: {}.",
+        format_duration(first.silent_s),
+        waiting.empty() ? "they are " + name_place(team, first.place.phase) : victims);
+    hang.finding.action =
+        "Check that all ranks were recorded and call the same collectives, and then the network.";
+    return hang;
+  }
+  const Stragglers::Culprit& first = hang.culprits[0];
+  hang.finding.message = fmt::format(
+      "Rank {}{} {}{}{}.", first.rank, first.host.empty() ? "" : " on " + first.host,
+      first.evidence,
+      blamed.size() > 1 ? fmt::format(", as did {}", names_of({blamed.begin() + 1, blamed.end()}))
+                        : "",
+      victims.empty() ? "" : "; " + victims);
+  hang.finding.action =
+      cause == "stopped"   ? "Let it go on with `kill -CONT`, or restart the job."
+      : cause == "unknown" ? "Look at its stack, with gdb or py-spy."
+      : cause == "lost"    ? "Check that its host is up, and can write the recording."
+                           : "Read that rank's own output; the others' errors only follow from it.";
+  for (Stragglers::Culprit& culprit : hang.culprits)
+    culprit.evidence = "It " + culprit.evidence + ".";
+  return hang;
+}
+
+}  // namespace
+
+std::optional<Hang> find_hang(const Team& team, const Roster& roster, double longest_step_s) {
+  const double limit_s = team.step_s ? std::max({kPatienceS, 10 * *team.step_s, 2 * longest_step_s})
+                                     : kPatienceAtStartS;
+  const Sightings all = last_seen(team, roster, limit_s);
+  if (all.ranks.size() + roster.absent().size() < 2) return std::nullopt;
+  const auto is_silent = [&](const Sighting& seen) {
+    return seen.silent_s >= limit_s && !seen.ended_well();
+  };
+  const Seen waiting =
+      those(all, [&](const Sighting& seen) { return is_silent(seen) && seen.place.is_waiting; });
+  const Seen stopped =
+      those(all, [&](const Sighting& seen) { return is_silent(seen) && seen.member->is_stopped; });
+  const Seen stuck =
+      those(all, [&](const Sighting& seen) { return is_silent(seen) && !seen.place.is_waiting; });
+
+  if (!stopped.empty() && stopped.size() < all.ranks.size())
+    return describe(team, all, stopped, "stopped");
+  // Ranks that give up on a stuck one fail before it does.
+  const Sighting* dead = find_first_to_die(all);
+  const bool dead_was_waiting = dead != nullptr && is_silent(*dead);
+  if (dead != nullptr && !dead_was_waiting) return describe(team, all, {dead}, "died");
+  if (!stopped.empty() || (waiting.empty() && stuck.empty())) return std::nullopt;
+
+  const double now_s = std::ranges::max(all.ranks, {}, &Sighting::end_s).end_s;
+  const auto is_gone = [&](const Sighting& seen) {
+    return !is_silent(seen) && (all.error_s ? now_s - seen.end_s >= limit_s / 2 : !seen.runs());
+  };
+  // While some rank still works, the others may have good reason to wait.
+  const auto works = [&](const Sighting& seen) {
+    return !is_silent(seen) && !is_gone(seen) && seen.silent_s < limit_s / 2 && !seen.ended_well();
+  };
+  if (!those(all, works).empty()) return std::nullopt;
+  const auto is_chore = [&](const Sighting* seen) {
+    return seen->silent_s < kPatienceWithChoreS &&
+           std::ranges::any_of(team.path_of(seen->place.phase), names_chore);
+  };
+  if (std::ranges::any_of(stuck, is_chore)) return std::nullopt;
+
+  // A rank that finished all the steps owes the others nothing.
+  const auto furthest = std::ranges::max(all.ranks, {}, &Sighting::step).step;
+  const Seen gone = least_advanced(those(all, [&](const Sighting& seen) {
+    return is_gone(seen) &&
+           (!seen.ended_well() || (stuck.empty() && (!waiting.empty() || seen.step < furthest)));
+  }));
+  // An imported rank's data ends with its last span, wherever that was.
+  if (!gone.empty() && (stuck.empty() || !gone[0]->place.is_waiting)) {
+    const Member& member = *gone[0]->member;
+    const bool exited = gone[0]->ended_well() && member.leave.value_or(Leave{}).exit_code == 0;
+    return describe(team, all, gone, member.has_failed() ? "died" : exited ? "exited" : "lost");
+  }
+  if (!waiting.empty()) {
+    // Of several outside communication, some may wait where nothing marks it.
+    const Seen outside = those(all, [&](const Sighting& seen) {
+      return !seen.place.is_waiting && !seen.ended_well() && seen.silent_s >= limit_s / 2;
+    });
+    const Seen blamed = outside.empty()                    ? left_behind(team, all)
+                        : outside.size() <= waiting.size() ? outside
+                                                           : least_advanced(outside);
+    return describe(team, all, blamed, "unknown");
+  }
+  // With no communication marked, only a step that never ends is a hang.
+  if (std::ranges::none_of(stuck, [](const Sighting* seen) { return seen->place.is_in_step; }))
+    return std::nullopt;
+  const Seen last = least_advanced(stuck);
+  const bool stands_out = last.size() < all.ranks.size() && 2 * last.size() <= all.ranks.size();
+  return describe(team, all, stands_out ? last : Seen{}, "unknown");
+}
+
+}  // namespace jobmeter::straggling

@@ -1,0 +1,149 @@
+// Where communication is not marked, a rank's wait for the others looks like its own work. Two
+// things give such a phase away, and neither needs the ranks' clocks to agree: ranks that enter it
+// at different times leave it together, and it makes up for what the other phases differ by.
+#include <algorithm>
+
+#include "analysis/stragglers/field.hpp"
+#include "analysis/stragglers/names.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+constexpr std::size_t kMostPairs = 12;
+
+/// Two ranks, and then the next two.
+RankSet sample_pairs(const std::vector<RankSet>& sets) {
+  RankSet all, sample;
+  for (const RankSet& set : sets) {
+    for (std::size_t at = 1; at < set.size(); ++at) all.insert(all.end(), {set[at - 1], set[at]});
+  }
+  const std::size_t pairs = all.size() / 2;
+  for (std::size_t taken = 0; taken < std::min(pairs, kMostPairs); ++taken) {
+    const std::size_t at = 2 * (taken * pairs / std::min(pairs, kMostPairs));
+    sample.insert(sample.end(), {all[at], all[at + 1]});
+  }
+  return sample;
+}
+
+/// For each pair and step, how much longer the phase was on the first rank.
+Values differences(const Grid& grid, std::uint32_t phase, const RankSet& pairs) {
+  const Matrix time_s = grid.self_time(phase, pairs);
+  Values all;
+  for (std::size_t at = 0; at < pairs.size(); at += 2) {
+    for (std::size_t step = 0; step < time_s.steps(); ++step)
+      all.push_back(time_s[at][step] - time_s[at + 1][step]);
+  }
+  return all;
+}
+
+/// The mean size, with the largest twentieth cut down to the next.
+double spread_of(Values values) {
+  for (float& value : values) value = std::abs(value);
+  const float most = quantile(values, 0.95);
+  for (float& value : values) value = value > most ? most : value;
+  return sum_known(values) / static_cast<double>(std::max<std::size_t>(count_known(values), 1));
+}
+
+/// What becomes of the lead of one rank over another inside a phase.
+struct Catching {
+  Catching(const Grid& grid, std::uint32_t phase) {
+    const RankSet pairs = sample_pairs({grid.everyone()});
+    const Values longer_s = differences(grid, phase, pairs);
+    Values at_start, at_end;  // the lead's changes from step to step, which have no clock offset
+    double product = 0, lateness_squared = 0, length_squared = 0;
+    for (std::size_t at = 0; at < pairs.size(); at += 2) {
+      const std::vector<double> one = grid.starts(phase, pairs[at]);
+      const std::vector<double> other = grid.starts(phase, pairs[at + 1]);
+      const auto own_s = std::span(longer_s).subspan(at / 2 * one.size(), one.size());
+      const float usual_s = median(own_s);
+      for (std::size_t step = 1; step < one.size(); ++step) {
+        const double later_s = one[step] - other[step] - (one[step - 1] - other[step - 1]);
+        const double length_s = static_cast<double>(own_s[step] - usual_s);
+        if (std::isnan(later_s + length_s)) continue;
+        at_start.push_back(static_cast<float>(later_s));
+        at_end.push_back(static_cast<float>(later_s) + own_s[step] - own_s[step - 1]);
+        product += later_s * length_s;
+        lateness_squared += later_s * later_s;
+        length_squared += length_s * length_s;
+      }
+    }
+    const double before_s = spread_of(at_start);
+    if (at_start.size() + 1 < kFewestSteps ||
+        before_s < 1e-4 * static_cast<double>(median(grid.length_s)))
+      return;
+    evens_out = spread_of(at_end) < 0.6 * before_s;
+    const double correlation = product / std::sqrt(lateness_squared * length_squared);
+    favours_the_late = correlation * std::sqrt(static_cast<double>(at_start.size())) < -3;
+  }
+
+  bool evens_out = false;         ///< ranks leave it much closer together than they enter it
+  bool favours_the_late = false;  ///< it is shorter on a rank that comes later
+};
+
+auto wait_likeness(const Field& field, std::uint32_t phase) {
+  const Grid& grid = field.grid;
+  const bool is_container = grid.is_container(phase);
+  Values starts_s;
+  for (std::size_t row = 0; row < grid.ranks[0].steps.size(); ++row) {
+    const std::vector<PhaseLog>& logs = grid.ranks[0].log->phases;
+    if (phase < logs.size()) starts_s.push_back(value_at(logs[phase].start_s, row));
+  }
+  const float start_s = median(starts_s);
+  // Of a step and the time between steps, the step is where ranks meet.
+  return std::tuple(!is_container && Catching(grid, phase).favours_the_late,
+                    suggests_waiting(grid.team.phases[phase].name), is_container,
+                    grid.team.phases[phase].name == "step", std::isnan(start_s) ? 0 : start_s);
+}
+
+/// The likeliest of the phases without which the pairs' totals would differ far more.
+std::optional<std::uint32_t> find_compensating(const Field& field, const RankSet& pairs,
+                                               bool only_by_name) {
+  const Grid& grid = field.grid;
+  Values total_s(pairs.size() / 2 * grid.steps.size());
+  for (const std::uint32_t phase : grid.work_phases) {
+    if (field.hides_waiting[phase]) continue;
+    const Values part_s = differences(grid, phase, pairs);
+    for (std::size_t at = 0; at < total_s.size(); ++at) total_s[at] += part_s[at];
+  }
+  const double least_s =
+      2 * spread_of(total_s) + 0.002 * static_cast<double>(median(grid.length_s));
+  std::optional<std::uint32_t> found;
+  for (const std::uint32_t phase : grid.work_phases) {
+    if (field.hides_waiting[phase]) continue;
+    if (only_by_name && !suggests_waiting(grid.team.phases[phase].name)) continue;
+    Values rest_s = differences(grid, phase, pairs);
+    for (std::size_t at = 0; at < total_s.size(); ++at) rest_s[at] = total_s[at] - rest_s[at];
+    if (spread_of(rest_s) > least_s) found = found ? likelier_wait(field, *found, phase) : phase;
+  }
+  return found;
+}
+
+}  // namespace
+
+std::uint32_t likelier_wait(const Field& field, std::uint32_t one, std::uint32_t other) {
+  return wait_likeness(field, one) > wait_likeness(field, other) ? one : other;
+}
+
+void find_hidden_waits(Field& field) {
+  const Grid& grid = field.grid;
+  field.hides_waiting.assign(grid.team.phases.size(), false);
+  for (const std::uint32_t phase : grid.work_phases) {
+    field.hides_waiting[phase] =
+        !grid.is_container(phase) &&
+        (names_collective(grid.team.phases[phase].name) || Catching(grid, phase).evens_out);
+  }
+  std::vector<RankSet> sets;
+  for (const PeerGroup& group : field.groups) sets.push_back(group.ranks);
+  // Different groups may split equal times differently, and be none the worse for it.
+  for (const bool across_groups : {false, true}) {
+    if (across_groups && sets.size() == 1) break;
+    const RankSet pairs = sample_pairs(across_groups ? std::vector(1, grid.everyone()) : sets);
+    for (int turn = 0; turn < 4 && !pairs.empty(); ++turn) {
+      const std::optional<std::uint32_t> phase = find_compensating(field, pairs, across_groups);
+      if (!phase) break;
+      field.hides_waiting[*phase] = true;
+    }
+  }
+}
+
+}  // namespace jobmeter::straggling

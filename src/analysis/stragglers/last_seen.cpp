@@ -1,0 +1,68 @@
+#include "analysis/stragglers/last_seen.hpp"
+
+#include <algorithm>
+
+#include "os/libc/clock.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+/// The last row that a later one follows.
+const StepRow* last_finished(const RankLog& log) {
+  return log.rows.size() >= 2 ? &log.rows[log.rows.size() - 2] : nullptr;
+}
+
+}  // namespace
+
+std::int64_t Sighting::completed(const Team& team, const std::string& group) const {
+  std::int64_t count = 0;
+  for (const auto& [number, share] : log->operations) {
+    const Operation& operation = team.operations.all()[number];
+    if (operation.kind == Communication::collective && operation.group == group)
+      count += share.count;
+  }
+  return count;
+}
+
+Sightings last_seen(const Team& team, const Roster& roster, double limit_s) {
+  std::optional<StepKey> common;
+  for (const auto& [rank, log] : team.ranks) {
+    const StepRow* row = roster.members.contains(rank) ? last_finished(log) : nullptr;
+    if (row != nullptr) common = std::min(common.value_or(row->key), row->key);
+  }
+  Sightings all{.error_s = roster.shares_clock ? 0 : team.step_s};
+  for (const auto& [rank, member] : roster.members) {
+    const auto found = team.ranks.find(rank);
+    if (found == team.ranks.end() || found->second.rows.empty()) continue;
+    const RankLog& log = found->second;
+    const auto anchor = common ? log.find_row(*common) : std::nullopt;
+    if (!roster.shares_clock && (!anchor || last_finished(log) == nullptr)) all.error_s.reset();
+    const std::int64_t zero_ns = roster.shares_clock || !anchor ? 0 : log.rows[*anchor].end_ns;
+    const StepRow& row = log.rows.back();
+    const bool is_between = row.is_tentative && log.is_marked && log.rows.size() >= 2;
+    Sighting seen{rank,
+                  &member,
+                  &log,
+                  log.open.empty() ? Place{} : log.open.back().second,
+                  is_between ? last_finished(log)->key : row.key,
+                  log.spans_in_step,
+                  to_seconds(member.end_ns - log.last_mark_ns),
+                  to_seconds(log.last_mark_ns - zero_ns),
+                  to_seconds(member.end_ns - zero_ns)};
+    if (!log.is_marked && log.rows.size() == 1) seen.step.reset();
+    const bool is_ending = member.has_failed() || member.is_stopped;
+    if (const auto& stall = log.stall; stall && is_ending) {
+      const double stall_s = to_seconds(stall->until_ns - stall->since_ns);
+      if (stall_s >= limit_s && stall_s > seen.silent_s) {
+        seen.place = stall->place;
+        seen.spans_in_step = stall->spans_in_step;
+        seen.silent_s = stall_s;
+        seen.last_mark_s = to_seconds(stall->since_ns - zero_ns);
+      }
+    }
+    all.ranks.push_back(std::move(seen));
+  }
+  return all;
+}
+
+}  // namespace jobmeter::straggling

@@ -1,0 +1,37 @@
+// Where each rank was last seen, and when. Times are in seconds on one clock for all ranks: their
+// host's if they share one, and else counted from the end of a step that they all took.
+#pragma once
+
+#include "analysis/stragglers/roster.hpp"
+#include "analysis/stragglers/step_log.hpp"
+
+namespace jobmeter::straggling {
+
+struct Sighting {
+  bool runs() const { return !member->leave; }
+  bool ended_well() const { return member->leave && !member->has_failed() && !log->is_cut_short; }
+
+  /// How many collectives of this communicator it has been through.
+  std::int64_t completed(const Team& team, const std::string& group) const;
+
+  std::int64_t rank = 0;
+  const Member* member = nullptr;
+  const RankLog* log = nullptr;
+  Place place;
+  std::optional<StepKey> step;
+  std::int64_t spans_in_step = 0;
+  double silent_s = 0;
+  double last_mark_s = 0;
+  double end_s = 0;  ///< of its process, or of what is known of it
+};
+
+struct Sightings {
+  std::vector<Sighting> ranks;
+  Figure error_s;  ///< of the common clock; empty if there is none
+};
+
+/// A rank that is told to end unwinds its phases. It is shown as it was before, if it had been
+/// silent for `limit_s` by then.
+Sightings last_seen(const Team& team, const Roster& roster, double limit_s);
+
+}  // namespace jobmeter::straggling

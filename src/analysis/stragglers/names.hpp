@@ -1,0 +1,26 @@
+// What the name of a phase or of an operation says about it. Letter case and punctuation are
+// ignored.
+#pragma once
+
+#include <string_view>
+
+namespace jobmeter::straggling {
+
+/// An MPI call that returns before its operation is over.
+bool only_starts(std::string_view operation);
+
+/// Whether no member of a collective can leave it before the last has arrived.
+bool leaves_together(std::string_view operation);
+
+/// A phase that is named after such a collective.
+bool names_collective(std::string_view phase);
+
+/// A phase that may well be waiting for other ranks.
+bool suggests_waiting(std::string_view phase);
+
+/// Logging, checkpoints and the like, which the first rank tends to do for all.
+bool names_chore(std::string_view phase);
+
+bool names_garbage_collection(std::string_view phase);
+
+}  // namespace jobmeter::straggling

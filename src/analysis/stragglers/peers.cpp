@@ -1,0 +1,155 @@
+// Ranks are peers if the user tagged them alike, or else if they have the same major phases, as
+// often in each step, and the same kinds of sends and receives.
+#include <algorithm>
+#include <set>
+
+#include "analysis/stragglers/field.hpp"
+#include "analysis/stragglers/names.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+constexpr double kMajorShare = 0.1;
+
+/// A phase, and how often it comes in a step, or 0 if that varies.
+using Signature = std::set<std::pair<std::uint32_t, std::int64_t>>;
+
+/// For each rank and phase, its own time and the share of steps that have some.
+struct Usage {
+  explicit Usage(const Grid& grid) : ranks(grid.ranks.size()), total_s(ranks) {
+    for (const std::uint32_t phase : grid.work_phases) {
+      std::vector<Part>& parts = phases[phase];
+      RankSet having;
+      for (std::size_t rank = 0; rank < ranks; ++rank) {
+        const std::vector<PhaseLog>& logs = grid.ranks[rank].log->phases;
+        if (phase < logs.size() && (logs[phase].steps > 0 || !logs[phase].gpu_s.empty()))
+          having.push_back(rank);
+      }
+      const Matrix time_s = grid.self_time(phase, having);
+      parts.resize(ranks);
+      for (std::size_t index = 0; index < having.size(); ++index) {
+        const auto steps = static_cast<double>(count_known(time_s[index]));
+        parts[having[index]] = {sum_known(time_s[index]) / steps,
+                                static_cast<double>(count_from(time_s[index], 1e-12F)) / steps};
+        total_s[having[index]] += parts[having[index]].mean_s;
+      }
+    }
+  }
+
+  struct Part {
+    double mean_s = 0;
+    double share_of_steps = 0;
+  };
+
+  std::size_t ranks;
+  std::map<std::uint32_t, std::vector<Part>> phases;
+  std::vector<double> total_s;
+};
+
+/// 0 unless it is a whole number.
+std::int64_t spans_per_step(const PhaseLog& log) {
+  const auto steps = static_cast<double>(std::max<std::int64_t>(log.steps, 1));
+  const double mean = static_cast<double>(log.spans) / steps;
+  const bool is_whole = std::abs(mean - std::round(mean)) <= std::max(0.02, 1.5 * mean / steps);
+  return is_whole ? std::llround(mean) : 0;
+}
+
+std::vector<Signature> sign_work(const Grid& grid, const Usage& usage) {
+  std::vector<Signature> signatures(usage.ranks);
+  for (const auto& [phase, parts] : usage.phases) {
+    if (grid.is_container(phase) || names_garbage_collection(grid.team.phases[phase].name))
+      continue;
+    RankSet regulars;
+    Values shares;
+    bool counts_are_fixed = grid.is_marked;
+    for (std::size_t rank = 0; rank < usage.ranks; ++rank) {
+      if (parts[rank].share_of_steps < kUsualShare) continue;
+      regulars.push_back(rank);
+      shares.push_back(static_cast<float>(parts[rank].mean_s / usage.total_s[rank]));
+      counts_are_fixed &= spans_per_step(grid.ranks[rank].log->phases[phase]) > 0;
+    }
+    if (!(median(shares) >= kMajorShare)) continue;
+    for (const std::size_t rank : regulars) {
+      const PhaseLog& log = grid.ranks[rank].log->phases[phase];
+      signatures[rank].emplace(phase, counts_are_fixed ? spans_per_step(log) : 0);
+    }
+  }
+  return signatures;
+}
+
+/// The stages of a pipeline differ in what they send and receive.
+std::set<std::string> sign_messages(const Grid& grid, const Grid::Rank& rank) {
+  std::set<std::string> names;
+  if (!grid.is_marked) return names;
+  for (const auto& [number, share] : rank.log->operations) {
+    const Operation& operation = grid.team.operations.all()[number];
+    const std::int64_t steps = std::ssize(rank.log->rows) + grid.team.forgotten_steps;
+    if (operation.kind == Communication::p2p && 2 * share.count >= steps)
+      names.insert(operation.name);
+  }
+  return names;
+}
+
+void find_shared_phases(const Grid& grid, const Usage& usage, PeerGroup& group) {
+  group.shares.assign(grid.team.phases.size(), false);
+  for (const auto& entry : usage.phases) {
+    const auto& [phase, parts] = entry;
+    Values means_s;
+    for (const std::size_t rank : group.ranks)
+      means_s.push_back(static_cast<float>(parts[rank].mean_s));
+    const std::size_t having = count_from(means_s, 1e-12F);
+    const Path path = grid.team.path_of(phase);
+    const bool is_first_ranks_chore = std::ranges::any_of(path, names_chore) &&
+                                      !(means_s[0] <= median(std::span(means_s).subspan(1)));
+    group.shares[phase] =
+        phase == 0 || names_garbage_collection(path.back()) ||
+        (having >= 2 && 2 * having >= group.ranks.size() && !is_first_ranks_chore);
+  }
+}
+
+}  // namespace
+
+std::vector<PeerGroup> find_peer_groups(const Grid& grid, const Roster& roster) {
+  const Usage usage(grid);
+  const std::vector<Signature> signatures = sign_work(grid, usage);
+  using Key = std::tuple<std::string, std::set<std::string>, Signature>;
+  std::map<Key, PeerGroup> found;
+  for (std::size_t rank = 0; rank < grid.ranks.size(); ++rank) {
+    const std::string& tag = roster.members.at(grid.ranks[rank].number).peer_group;
+    PeerGroup& group = tag.empty()
+                           ? found[{"", sign_messages(grid, grid.ranks[rank]), signatures[rank]}]
+                           : found[{tag, {}, {}}];
+    group.tag = tag;
+    group.ranks.push_back(rank);
+  }
+  // A single rank with a phase more or less than the others can still be compared in the rest.
+  for (auto& [key, group] : found) {
+    if (group.ranks.size() != 1 || !group.tag.empty()) continue;
+    const Signature& own = std::get<2>(key);
+    std::pair<const Key, PeerGroup>* home = nullptr;
+    for (auto& other : found) {
+      const auto& [tag, messages, theirs] = other.first;
+      const bool fits = tag.empty() && messages == std::get<1>(key) && theirs != own &&
+                        (std::ranges::includes(own, theirs) || std::ranges::includes(theirs, own));
+      if (fits && other.second.ranks.size() > (home != nullptr ? home->second.ranks.size() : 0))
+        home = &other;
+    }
+    if (home == nullptr) continue;
+    PeerGroup& into = home->second;
+    const bool does_more = own.size() > std::get<2>(home->first).size();
+    if (does_more || into.ranks.size() == 1)
+      into.loners.push_back(does_more ? group.ranks[0] : into.ranks[0]);
+    into.ranks.push_back(std::exchange(group.ranks, {})[0]);
+  }
+  std::vector<PeerGroup> groups;
+  for (auto& [key, group] : found) {
+    if (group.ranks.empty()) continue;
+    std::ranges::sort(group.ranks);
+    find_shared_phases(grid, usage, group);
+    groups.push_back(std::move(group));
+  }
+  std::ranges::sort(groups, {}, [](const PeerGroup& group) { return group.ranks[0]; });
+  return groups;
+}
+
+}  // namespace jobmeter::straggling

@@ -1,0 +1,20 @@
+// Pieces of the verdicts' sentences.
+#pragma once
+
+#include "analysis/stragglers/grid.hpp"
+
+namespace jobmeter::straggling {
+
+/// "rank 3", "ranks 6 and 7", "ranks 0-5, 9 and 40 more".
+std::string name_ranks(std::vector<std::int64_t> ranks);
+std::string name_ranks(const Grid& grid, const RankSet& set);
+
+/// "in step/forward", or "outside every phase".
+std::string name_place(const Team& team, std::uint32_t phase);
+
+/// "throughout", "from step 40 on" or "in steps 40 to 69".
+std::string name_steps(const Grid& grid, Range range);
+
+std::string capitalized(std::string text);
+
+}  // namespace jobmeter::straggling

@@ -1,0 +1,38 @@
+// Who a team's ranks are, where they ran and how they ended.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/host.hpp"
+
+namespace jobmeter::straggling {
+
+struct Member {
+  bool has_failed() const;
+
+  const analysis::Host* host = nullptr;
+  std::string peer_group;
+  std::vector<std::int64_t> pids;
+  std::int64_t end_ns = 0;     ///< of the process that marks, or of what is known of it
+  std::optional<Leave> leave;  ///< empty if it still runs, or if its recorder ended first
+  bool is_stopped = false;     ///< by a signal, when it was last seen
+};
+
+struct Roster {
+  std::string role;
+  std::int64_t attempt = 0;
+  std::int64_t world_size = 0;
+  std::map<std::int64_t, Member> members;  ///< by rank
+  bool shares_clock = true;
+  bool lost_spans = false;
+
+  /// Of the world's ranks, those that the recording does not have. There are at most 100,000.
+  std::vector<std::int64_t> absent() const;
+};
+
+/// One for each role that has ranks, in its last attempt.
+std::vector<Roster> list_rosters(const std::vector<analysis::Host>& hosts);
+
+}  // namespace jobmeter::straggling

@@ -1,0 +1,164 @@
+// A straggler that moves: in each step some rank is late, and in the next another.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/stragglers/names.hpp"
+#include "analysis/stragglers/patterns.hpp"
+#include "analysis/stragglers/phrases.hpp"
+#include "analysis/units.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+constexpr double kSmallestLoss = 0.05;  ///< as a share of the job's time
+
+/// Ranks whose times scatter by this share of them have uneven work, and not just jitter.
+constexpr float kWidestJitter = 0.08F;
+
+/// The mean of the largest of so many normal values, in standard deviations; good to 3 %.
+double expected_largest(std::size_t count) {
+  const double log_count = std::log(static_cast<double>(count));
+  return count < 2 ? 0 : std::sqrt(2 * log_count) * (1 - 0.52 / std::pow(log_count + 0.3, 0.57));
+}
+
+/// Each rank's time over its group's median in each step, less what that usually is. Culprits and
+/// the ranks with work of their own are left out.
+Matrix deviations_of(Matrix time_s, const PeerGroup& group, const std::vector<SlowRank>& slow) {
+  for (const SlowRank& culprit : slow) {
+    if (culprit.group != &group) continue;
+    const auto at = static_cast<std::size_t>(std::ranges::find(group.ranks, culprit.rank) -
+                                             group.ranks.begin());
+    std::fill_n(&time_s[at][culprit.range.first], culprit.range.size(), kNone);
+  }
+  const Values usual_s = time_s.medians();
+  for (std::size_t rank = 0; rank < time_s.ranks(); ++rank) {
+    const std::span<float> own_s = time_s[rank];
+    for (std::size_t step = 0; step < own_s.size(); ++step) own_s[step] -= usual_s[step];
+    // Of two ranks that take turns, either's median is anywhere between the two states.
+    const float offset_s = (quantile(own_s, 0.3) + quantile(own_s, 0.7)) / 2;
+    for (float& one_s : own_s) one_s -= offset_s;
+  }
+  return time_s;
+}
+
+struct Scatter {
+  double loss_s = 0;    ///< by the latest rank of each step
+  double jitter_s = 0;  ///< what the quiet steps' jitter would lose
+  bool is_wide = false;
+  std::size_t owner = 0;  ///< the rank that loses the most beyond jitter
+  double owned_s = 0, beyond_s = 0;
+  std::size_t owned_steps = 0;
+};
+
+Scatter measure(const Matrix& deviations_s, float own_s) {
+  Values gaps_s;
+  const std::size_t stride = deviations_s.ranks() / 64 + 1;
+  for (std::size_t rank = 1; rank < deviations_s.ranks(); rank += stride) {
+    for (std::size_t step = 0; step < deviations_s.steps(); ++step)
+      gaps_s.push_back(std::abs(deviations_s[rank][step] - deviations_s[rank - 1][step]));
+  }
+  // The quantiles of the gap between two normal values, in standard deviations of one.
+  const double jitter_s = quantile(gaps_s, 0.25) / 0.451 * expected_largest(deviations_s.ranks());
+  Scatter scatter{.is_wide = median(gaps_s) / 0.954F >= kWidestJitter * own_s};
+  const Values middle_s = deviations_s.medians();
+  Values losses_s(deviations_s.steps(), kNone);
+  std::vector<std::size_t> latest(losses_s.size());
+  for (std::size_t rank = 0; rank < deviations_s.ranks(); ++rank) {
+    for (std::size_t step = 0; step < losses_s.size(); ++step) {
+      const float late_s = deviations_s[rank][step] - middle_s[step];
+      if (std::isnan(late_s) || late_s <= losses_s[step]) continue;
+      losses_s[step] = late_s;
+      latest[step] = rank;
+    }
+  }
+  // A few stalls are no pattern, however long they are.
+  const auto steps = static_cast<double>(count_known(losses_s));
+  if (steps < kFewestSteps || std::isnan(jitter_s)) return {};
+  const float most_s = quantile(losses_s, 1 - std::max(3 / (steps - 1), 0.01));
+  std::vector<std::pair<double, std::size_t>> owned(deviations_s.ranks());
+  for (std::size_t step = 0; step < losses_s.size(); ++step) {
+    if (std::isnan(losses_s[step])) continue;
+    const double loss_s = std::min(losses_s[step], most_s);
+    scatter.loss_s += loss_s;
+    scatter.jitter_s += jitter_s;
+    if (loss_s <= 3 * jitter_s && !scatter.is_wide) continue;
+    scatter.beyond_s += loss_s;
+    owned[latest[step]].first += loss_s;
+    ++owned[latest[step]].second;
+  }
+  const auto owner = std::ranges::max_element(owned);
+  scatter.owner = static_cast<std::size_t>(owner - owned.begin());
+  std::tie(scatter.owned_s, scatter.owned_steps) = *owner;
+  return scatter;
+}
+
+/// The phase whose latest rank is the furthest behind.
+std::uint32_t most_uneven_phase(const Field& field, const PeerGroup& group) {
+  std::pair<double, std::uint32_t> worst;
+  for (const std::uint32_t phase : field.grid.work_phases) {
+    if (!group.shares[phase]) continue;
+    const Matrix deviations_s = deviations_of(field.own_time(phase, group.ranks), group, {});
+    worst = std::max(worst, {measure(deviations_s, 0).loss_s, phase});
+  }
+  return worst.second;
+}
+
+}  // namespace
+
+bool takes_turns(const Field& field, const std::vector<SlowRank>& slow) {
+  std::vector<bool> is_held(field.grid.steps.size());
+  std::size_t sum = 0, longest = 0;
+  for (const SlowRank& one : slow) {
+    std::fill_n(is_held.begin() + static_cast<std::ptrdiff_t>(one.range.first), one.range.size(),
+                true);
+    sum += one.range.size();
+    longest = std::max(longest, one.range.size());
+  }
+  const auto held = static_cast<std::size_t>(std::ranges::count(is_held, true));
+  return slow.size() >= 4 && 2 * held >= is_held.size() && 2 * sum <= 3 * held &&
+         5 * longest < 2 * is_held.size();
+}
+
+std::optional<Remark> find_rotation(const Field& field, const Totals& totals,
+                                    const std::vector<SlowRank>& slow, std::vector<Remark>& notes) {
+  const Grid& grid = field.grid;
+  const double job_s = sum_known(grid.length_s);
+  const PeerGroup* worst = nullptr;
+  double worst_s = 0;
+  for (std::size_t index = 0; index < field.groups.size(); ++index) {
+    const PeerGroup& group = field.groups[index];
+    if (group.ranks.size() < 2) continue;
+    const Scatter scatter =
+        measure(deviations_of(totals[index], group, slow), median(totals[index].medians()));
+    const double excess_s = scatter.loss_s - (scatter.is_wide ? 0 : scatter.jitter_s);
+    // With two ranks, the median is halfway to the late one.
+    const double least_s = kSmallestLoss * job_s * (group.ranks.size() == 2 ? 0.5 : 1);
+    if (excess_s < least_s || (!scatter.is_wide && scatter.loss_s < 2 * scatter.jitter_s)) continue;
+    const double fair_share = 1 / static_cast<double>(group.ranks.size());
+    if (scatter.owned_s > (0.6 + 0.4 * fair_share) * scatter.beyond_s) {
+      notes.push_back(
+          {"occasionally_slow",
+           fmt::format(
+               "{} is late in {} of {} steps, most of all {}; that is too few for it to be named.",
+               capitalized(name_ranks(grid, {group.ranks[scatter.owner]})), scatter.owned_steps,
+               grid.steps.size(), name_place(grid.team, most_uneven_phase(field, group))),
+           "Mark what it does in those steps as a phase."});
+    } else if (scatter.loss_s > worst_s) {
+      worst = &group;
+      worst_s = scatter.loss_s;
+    }
+  }
+  if (worst == nullptr) return std::nullopt;
+  const std::uint32_t phase = most_uneven_phase(field, *worst);
+  return Remark{
+      "rotating",
+      fmt::format(
+          "A different rank is late from step to step, most of all {}; that takes {} of the time.",
+          name_place(grid.team, phase), format_percent(worst_s / job_s)),
+      names_garbage_collection(grid.team.phases[phase].name)
+          ? "Turn automatic garbage collection off, and collect on all ranks in the same step."
+          : "Even out the ranks' batches, as by sequence length, and look for garbage collection."};
+}
+
+}  // namespace jobmeter::straggling

@@ -1,0 +1,153 @@
+#include "analysis/stragglers/slow_ranks.hpp"
+
+#include <algorithm>
+
+#include "analysis/stragglers/episodes.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+/// The share of the greatest excess that a phase inside must have, to be named in its place.
+constexpr float kExplainingShare = 0.75F;
+
+/// A rank beside its peers in one phase, in a usual step.
+struct Standing {
+  std::uint32_t phase = 0;
+  bool is_self = false;  ///< without its children
+  float excess_s = 0, peers_s = 0, ratio = 0;
+};
+
+struct Suspect {
+  Episode episode;
+  std::vector<Standing> standings;  ///< children first, so the root's whole time is the last
+};
+
+bool can_matter(const Matrix& time_s, const Values& length_s) {
+  for (std::size_t rank = 0; rank < time_s.ranks(); ++rank) {
+    std::size_t steps = 0;
+    for (std::size_t step = 0; step < length_s.size(); ++step)
+      steps += time_s[rank][step] >= kSmallestExcess * length_s[step] ? 1 : 0;
+    if (steps >= kFewestSteps / 2) return true;
+  }
+  return false;
+}
+
+std::map<std::size_t, Suspect> find_suspects(const Field& field, const PeerGroup& group) {
+  const Grid& grid = field.grid;
+  const EpisodeTest test{grid.length_s, field.least_rise(),
+                         static_cast<double>(grid.ranks.size() * grid.work_phases.size())};
+  std::map<std::size_t, Suspect> suspects;
+  const auto search = [&](const Matrix& time_s, std::size_t first_rank) {
+    if (!can_matter(time_s, grid.length_s)) return;
+    for (const Episode& episode : find_episodes(time_s, test)) {
+      if (episode.rank < first_rank) continue;
+      Episode& worst = suspects[episode.rank].episode;
+      if (episode.excess_s > worst.excess_s) worst = episode;
+    }
+  };
+  field.for_each_shared(group,
+                        [&](std::uint32_t phase, const Matrix& self_s, const Matrix& whole_s) {
+                          if (!field.is_chosen(phase)) return;
+                          const bool is_container = grid.is_container(phase);
+                          if (is_container || !field.hides_waiting[phase]) search(whole_s, 0);
+                          // What the first rank does between the phases is, as a rule, to print
+                          // their progress.
+                          if (is_container && self_s.steps() > 0 && !field.hides_waiting[phase])
+                            search(self_s, grid.ranks[group.ranks[0]].number == 0 ? 1 : 0);
+                        });
+  return suspects;
+}
+
+void list_standings(const Field& field, const PeerGroup& group,
+                    std::map<std::size_t, Suspect>& suspects) {
+  const auto add = [&](std::uint32_t phase, bool is_self, const Matrix& time_s) {
+    const Matrix peers_s = time_s.medians_of_others();
+    for (auto& [rank, suspect] : suspects) {
+      Values excess_s, theirs_s, ratios;
+      for (std::size_t step = suspect.episode.range.first; step < suspect.episode.range.end;
+           ++step) {
+        const float own_s = time_s[rank][step], other_s = peers_s[rank][step];
+        if (own_s == 0 && other_s == 0) continue;
+        excess_s.push_back(own_s - other_s);
+        theirs_s.push_back(other_s);
+        ratios.push_back(other_s > 0 ? own_s / other_s : kNone);
+      }
+      if (count_known(excess_s) < kFewestSteps && (phase != 0 || is_self)) continue;
+      // A phase that comes now and then explains only its share of the steps.
+      const float presence =
+          static_cast<float>(excess_s.size()) / static_cast<float>(suspect.episode.range.size());
+      const float usual_s = median(theirs_s);
+      const bool is_sporadic = presence < kUsualShare && !(usual_s > 0);
+      suspect.standings.push_back({phase, is_self, is_sporadic ? 0 : median(excess_s), usual_s,
+                                   usual_s > 0 ? median(ratios) : kNone});
+    }
+  };
+  field.for_each_shared(group,
+                        [&](std::uint32_t phase, const Matrix& self_s, const Matrix& whole_s) {
+                          if (self_s.steps() > 0 && field.grid.is_container(phase))
+                            add(phase, true, self_s);
+                          add(phase, false, whole_s);
+                        });
+}
+
+const Standing& explain(const Field& field, const std::vector<Standing>& standings) {
+  float most_s = 0;
+  for (const Standing& one : standings) {
+    if (field.is_chosen(one.phase)) most_s = std::max(most_s, one.excess_s);
+  }
+  const auto merit = [&](const Standing& one) {
+    const bool explains = field.is_chosen(one.phase) && one.excess_s >= kExplainingShare * most_s;
+    // The whole of a phase gives the truer ratio, if it is slow enough to be named.
+    return std::tuple(explains, field.grid.team.path_of(one.phase).size(),
+                      one.ratio >= 1 + field.least_rise(), !one.is_self);
+  };
+  return *std::ranges::max_element(standings, {}, merit);
+}
+
+/// The phase that is shortest on the rank beside its peers'.
+const Standing& find_shortfall(const Field& field, const std::vector<Standing>& standings) {
+  return *std::ranges::min_element(standings, {}, [&](const Standing& one) {
+    return one.is_self || !field.grid.is_container(one.phase) ? one.excess_s : 0;
+  });
+}
+
+/// Returns false if it has found a phase to hide waiting, after which all must be judged again.
+bool add_slow_ranks(Field& field, const PeerGroup& group, std::vector<SlowRank>& found) {
+  std::map<std::size_t, Suspect> suspects = find_suspects(field, group);
+  if (!suspects.empty()) list_standings(field, group, suspects);
+  for (const auto& [rank, suspect] : suspects) {
+    const Standing& total = suspect.standings.back();
+    const Standing& slow = explain(field, suspect.standings);
+    const Standing& quick = find_shortfall(field, suspect.standings);
+    if (!(slow.excess_s > 0)) continue;
+    // If it loses no time in all, one of the two phases is a wait, or it does one in the other.
+    const float loss_s = static_cast<float>(suspect.episode.excess_s) /
+                         static_cast<float>(suspect.episode.range.size());
+    if (total.excess_s < std::min(loss_s, slow.excess_s) / 2 && quick.excess_s < 0) {
+      const std::uint32_t wait = likelier_wait(field, slow.phase, quick.phase);
+      if (quick.ratio == 0 || field.hides_waiting[wait]) continue;
+      field.hides_waiting[wait] = true;
+      return false;
+    }
+    found.push_back({group.ranks[rank], &group, suspect.episode.range, slow.phase,
+                     slow.peers_s + slow.excess_s, slow.peers_s,
+                     std::isnan(slow.ratio) ? total.ratio : slow.ratio, total.ratio});
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<SlowRank> find_slow_ranks(Field& field) {
+  std::vector<SlowRank> found;
+  const auto judge = [&](const PeerGroup& group) {
+    return group.ranks.size() < 2 || add_slow_ranks(field, group, found);
+  };
+  for (int turn = 0; turn < 8 && !std::ranges::all_of(field.groups, judge); ++turn) found.clear();
+  std::ranges::stable_sort(found, std::greater(), [](const SlowRank& slow) {
+    return slow.excess_s() * static_cast<double>(slow.range.size());
+  });
+  return found;
+}
+
+}  // namespace jobmeter::straggling

@@ -1,0 +1,129 @@
+// What becomes slower for all ranks at once.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/stragglers/episodes.hpp"
+#include "analysis/stragglers/names.hpp"
+#include "analysis/stragglers/patterns.hpp"
+#include "analysis/stragglers/phrases.hpp"
+#include "analysis/units.hpp"
+
+namespace jobmeter::straggling {
+namespace {
+
+/// Transfer times wander more than computing does.
+constexpr float kLeastNetworkRise = 0.25F;
+
+double loss_of(const Rise& rise) {
+  return static_cast<double>(rise.during_s - rise.before_s) *
+         static_cast<double>(rise.range.size());
+}
+
+/// In a phase that is a collective in all but its marking.
+Values shortest_times(const Grid& grid, std::uint32_t phase) {
+  const Matrix time_s = grid.self_time(phase, grid.everyone());
+  Values shortest_s(grid.steps.size(), kNone);
+  for (std::size_t rank = 0; rank < time_s.ranks(); ++rank) {
+    for (std::size_t step = 0; step < shortest_s.size(); ++step) {
+      const float own_s = time_s[rank][step];
+      if (own_s > 0 && !(shortest_s[step] <= own_s)) shortest_s[step] = own_s;
+    }
+  }
+  return shortest_s;
+}
+
+}  // namespace
+
+Values sum_calls(const Grid& grid, const Operation& operation, float Operation::Call::*field) {
+  Values sums(grid.steps.size(), kNone);
+  std::vector<bool> is_partial(sums.size());
+  for (const Operation::Call& call : operation.calls) {
+    const std::optional<std::size_t> step = grid.find_step(call.step);
+    if (!step) continue;
+    add_to(sums[*step], field != nullptr ? call.*field : 1);
+    if (call.ranks < operation.members) is_partial[*step] = true;
+  }
+  for (std::size_t step = 0; step < sums.size(); ++step) {
+    if (is_partial[step]) sums[step] = kNone;
+  }
+  return sums;
+}
+
+std::optional<Remark> find_slow_network(const Field& field) {
+  const Grid& grid = field.grid;
+  const std::vector<Operation>& operations = grid.team.operations.all();
+  const EpisodeTest test{grid.length_s, std::max(field.least_rise(), kLeastNetworkRise),
+                         static_cast<double>(operations.size() + 1)};
+  std::optional<Rise> worst;
+  std::string name;
+  const auto consider = [&](const std::optional<Rise>& rise, const std::string& what) {
+    if (!rise || (worst && loss_of(*worst) >= loss_of(*rise))) return;
+    worst = rise;
+    name = what;
+  };
+  for (const Operation& operation : operations) {
+    if (operation.members < 2 || operation.calls.size() < kFewestSteps) continue;
+    const Values time_s = sum_calls(grid, operation, &Operation::Call::shortest_s);
+    Values sizes = sum_calls(grid, operation, &Operation::Call::bytes);
+    // More calls in a step take longer too.
+    if (count_from(sizes, 1) == 0) sizes = sum_calls(grid, operation, nullptr);
+    consider(find_rise(time_s, test, sizes),
+             operation.group.empty() ? operation.name
+                                     : fmt::format("{} in {}", operation.name, operation.group));
+  }
+  for (const std::uint32_t phase : grid.work_phases) {
+    const std::string& own = grid.team.phases[phase].name;
+    if (field.hides_waiting[phase] && names_collective(own))
+      consider(find_rise(shortest_times(grid, phase), test), own);
+  }
+  if (!worst) return std::nullopt;
+  return Remark{
+      "slow_network",
+      fmt::format("The network slowed down {}: {} takes {} a step to move as much as it did in {}.",
+                  name_steps(grid, worst->range), name, format_duration(worst->during_s),
+                  format_duration(worst->before_s)),
+      "Check the links with `jobmeter netcheck`, and what else uses the network."};
+}
+
+std::optional<Remark> find_global_slowdown(const Field& field) {
+  const Grid& grid = field.grid;
+  // Stretches between collectives may be of any part of a program.
+  if (!grid.is_marked) return std::nullopt;
+  std::map<std::uint32_t, Values> phases_s;
+  Values total_s(grid.steps.size());
+  for (const PeerGroup& group : field.groups) {
+    const float weight =
+        static_cast<float>(group.ranks.size()) / static_cast<float>(grid.ranks.size());
+    for (const std::uint32_t phase : grid.work_phases) {
+      if (!group.shares[phase] && group.ranks.size() > 1) continue;
+      // The quicker ranks, so that the slow ones cannot stand for all.
+      const Values usual_s = field.own_time(phase, group.ranks).quantiles(0.25);
+      if (static_cast<double>(count_from(usual_s, 1e-12F)) <
+          0.9 * static_cast<double>(count_known(usual_s)))
+        continue;
+      Values& sum_s = phases_s.try_emplace(phase, total_s.size()).first->second;
+      for (std::size_t step = 0; step < total_s.size(); ++step) {
+        sum_s[step] += weight * usual_s[step];
+        total_s[step] += weight * usual_s[step];
+      }
+    }
+  }
+  const std::optional<Rise> rise = find_rise(total_s, {grid.length_s, field.least_rise()});
+  if (!rise) return std::nullopt;
+  std::string where;
+  for (const auto& [phase, time_s] : phases_s) {
+    const float added_s =
+        median(rise->range.of(time_s)) - median(Range{0, rise->range.first}.of(time_s));
+    if (added_s > 0.75F * (rise->during_s - rise->before_s))
+      where = ", nearly all of it " + name_place(grid.team, phase);
+  }
+  return Remark{
+      "global_slowdown",
+      fmt::format("All ranks slowed down {}: their own work in a step went from {} to {}{}.",
+                  name_steps(grid, rise->range), format_duration(rise->before_s),
+                  format_duration(rise->during_s), where),
+      "Look for what they share: storage, cooling, a power cap, or a change in the input."};
+}
+
+}  // namespace jobmeter::straggling
