@@ -32,6 +32,7 @@ struct Benchmark {
   std::vector<Row> rows;
   std::vector<std::string> columns;  ///< OSU's own header
 
+  std::string failure;    ///< why it did not pass
   Figure timing_error_s;  ///< how far off its place in time may be, either way
   /// It has no place in time, so `power_histogram` is of all the readings that came with it.
   bool histogram_is_of_all_readings = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/benchmarks.hpp"
 #include "analysis/mark_replay.hpp"
 #include "analysis/outcome.hpp"
 #include "analysis/roles.hpp"
@@ -125,6 +126,7 @@ Summary summarize(const Recording& recording, const Tariff& tariff, Detail detai
     compare_ranks(hosts, summary);
     lead_with_stragglers(summary);
   }
+  add_benchmarks(hosts, summary);
   if (detail == Detail::charts) summary.timeline = draw_timeline(hosts, summary);
   return summary;
 }

@@ -19,6 +19,7 @@ std::string describe(const importing::Receipt& receipt, const std::string& recor
     parts.push_back(
         fmt::format("{} of {}", counted(receipt.spans, "span"), counted(receipt.ranks, "rank")));
   }
+  if (receipt.results > 0) parts.push_back(counted(receipt.results, "benchmark result"));
   if (receipt.readings > 0 || parts.empty()) parts.push_back(counted(receipt.readings, "reading"));
   return fmt::format("Imported {} from {}.\nNext: jobmeter report {}\n", fmt::join(parts, " and "),
                      counted(receipt.files, "file"), report::shell_word(recording));
@@ -52,7 +53,7 @@ const Command& import_command() {
   static const Command command{
       .name = "import",
       .operands = "FILE... -o REC",
-      .summary = "Make a recording from spans.csv, traces, probes, MojitO/S or power files.",
+      .summary = "Make a recording from spans.csv, traces, HPL or OSU logs, or power readings.",
       .examples =
           "  jobmeter import trace.json.gz -o trace.jobmeter\n"
           "  jobmeter import spans.csv power.json -o timings.jobmeter\n",

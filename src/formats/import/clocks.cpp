@@ -133,6 +133,7 @@ std::vector<Clock> find_clocks(Dataset& dataset, const std::string& default_host
         "from it; --host names its machine",
         clock.meters.front()->file));
   }
+  if (clocks.empty() && !dataset.benchmarks.empty()) clocks.push_back({.host = fallback});
   return clocks;
 }
 

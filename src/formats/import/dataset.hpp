@@ -74,7 +74,9 @@ class Dataset {
   std::vector<std::string> files;
   std::deque<Process> processes;
   std::deque<Meter> meters;
+  std::vector<std::pair<std::string, BenchmarkResult>> benchmarks;  ///< each with its file
   std::vector<std::string> warnings;
+  std::string why_empty;  ///< a reader's own message, in case nothing at all is found
 
  private:
   std::int64_t span_count_ = 0;

@@ -16,13 +16,14 @@
 namespace jobmeter::importing {
 namespace fs = std::filesystem;
 
-extern const Format kChromeTrace, kProbes, kPowerJson, kMojitos, kPowermetrics, kSpansCsv;
+extern const Format kChromeTrace, kProbes, kPowerJson, kMojitos, kPowermetrics, kSpansCsv,
+    kBenchmarkLog;
 
 namespace {
 
 /// The first one that recognises a file reads it.
-constexpr const Format* kFormats[] = {&kChromeTrace,  &kPowerJson, &kProbes,
-                                      &kPowermetrics, &kMojitos,   &kSpansCsv};
+constexpr const Format* kFormats[] = {&kBenchmarkLog, &kChromeTrace, &kPowerJson, &kProbes,
+                                      &kPowermetrics, &kMojitos,     &kSpansCsv};
 
 std::string known_formats() {
   std::vector<std::string_view> names;
@@ -43,7 +44,7 @@ bool read_file(Input& input, Dataset& dataset) {
   for (std::size_t i = meters_before; i < dataset.meters.size(); ++i)
     dataset.meters[i].finish(dataset.warnings);
   if (dataset.span_count() + dataset.value_count() == before &&
-      dataset.meters.size() == meters_before)
+      dataset.meters.size() == meters_before && *format != &kBenchmarkLog)
     dataset.warnings.push_back(fmt::format("{}: it holds no spans and no readings", input.name()));
   return true;
 }
@@ -53,6 +54,8 @@ bool read_file(Input& input, Dataset& dataset) {
   if (head.empty()) input.fail("the file is empty; check the program that wrote it");
   if (head.substr(0, 64).find('\0') != std::string_view::npos)
     input.fail("this is not UTF-8 text, plain or gzipped; save it as that");
+  if (head.starts_with("HPLinpack benchmark input"))
+    input.fail("this is HPL's input; give the log that it printed");
   // A mistake early in a JSON file hides the keys that tell its kind.
   if (JsonHandler any; looks_like_json(head)) walk_json(input, any);
   input.fail_at(1, fmt::format("this kind of file is not known; give one of: {}", known_formats()));
@@ -125,6 +128,7 @@ Receipt import_files(const Request& request) {
   for (const fs::path& path : request.inputs) reader.read_operand(path);
   dataset.seal();
   const std::vector<Clock> clocks = find_clocks(dataset, request.host);
+  if (clocks.empty() && !dataset.why_empty.empty()) throw Error(dataset.why_empty);
   if (clocks.empty()) {
     throw Error(
         fmt::format("{}:1: there are no spans and no readings; check the program that "
@@ -138,6 +142,7 @@ Receipt import_files(const Request& request) {
   Receipt receipt{.files = std::ssize(dataset.files),
                   .spans = dataset.span_count(),
                   .readings = dataset.value_count(),
+                  .results = std::ssize(dataset.benchmarks),
                   .warnings = std::move(dataset.warnings)};
   std::set<std::pair<std::string, std::int64_t>> ranks;
   for (const Process& process : dataset.processes) {

@@ -22,6 +22,7 @@ struct Receipt {
   std::int64_t ranks = 0;
   std::int64_t spans = 0;
   std::int64_t readings = 0;
+  std::int64_t results = 0;           ///< of benchmarks
   std::vector<std::string> warnings;  ///< one line each
 };
 

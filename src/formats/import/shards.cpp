@@ -69,11 +69,13 @@ class Writer {
     boot_id_ = fmt::format("{}-{:06}", run_id_, ++clock_count_);
     if (!clock.processes.empty()) write_processes(clock);
     for (const Meter* meter : clock.meters) write_meter(clock, *meter);
+    if (clock_count_ == 1 && !dataset_.benchmarks.empty()) write_benchmarks(clock);
   }
 
  private:
   /// A file has one clock, so it stands for both of a frame's.
   void append(std::int64_t time_ns, decltype(Frame::body) body) {
+    last_ns_ = time_ns;
     staging_.append({time_ns, time_ns, std::move(body)});
   }
 
@@ -89,6 +91,15 @@ class Writer {
       header.imported_from.push_back(std::filesystem::path(file).filename());
     staging_.open_shard("imported." + header.shard_id);
     append(start_ns, std::move(header));
+  }
+
+  /// Results are of all hosts and have their own times, so any clock can hold them.
+  void write_benchmarks(const Clock& clock) {
+    std::set<std::string> files;
+    for (const auto& [file, result] : dataset_.benchmarks) files.insert(file);
+    open(clock, last_ns_, files, 0);
+    for (const auto& [file, result] : dataset_.benchmarks) append(last_ns_, result);
+    append(last_ns_, End{});
   }
 
   void write_names(const Process& process, std::int64_t client, std::int64_t time_ns) {
@@ -174,6 +185,7 @@ class Writer {
   Staging& staging_;
   const std::string run_id_ = random_id();
   std::string boot_id_;
+  std::int64_t last_ns_ = 0;
   int clock_count_ = 0;
   int shard_count_ = 0;
 };

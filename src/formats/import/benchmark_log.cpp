@@ -1,0 +1,80 @@
+#include "formats/import/benchmark_log.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstdlib>
+
+#include "formats/import/format.hpp"
+#include "os/text.hpp"
+
+namespace jobmeter::importing {
+namespace {
+
+constexpr std::size_t kMostResults = 100'000;
+
+/// Launchers label lines on request: "0: " is srun's, "[0] " MPICH's and "[1,0]<stdout>:" Open
+/// MPI's.
+std::string_view without_rank_label(std::string_view line) {
+  line = trim(line);
+  constexpr std::string_view kTag = "<stdout>:";
+  if (const auto tag = line.find(kTag); tag != std::string_view::npos)
+    return trim(line.substr(tag + kTag.size()));
+  const std::size_t first = line.starts_with('[') ? 1 : 0;
+  const std::size_t end = line.find_first_not_of("0123456789", first);
+  const bool labelled =
+      end != std::string_view::npos && end > first && line[end] == (first == 1 ? ']' : ':');
+  return labelled ? trim(line.substr(end + 1)) : line;
+}
+
+bool is_benchmark_log(std::string_view head) {
+  for (const std::string_view sign : {"# OSU ", "T/V", "HPLinpack "}) {
+    for (auto at = head.find(sign); at != std::string_view::npos; at = head.find(sign, at + 1)) {
+      const std::size_t start = head.find_last_of("\r\n", at) + 1;
+      const std::size_t end = std::min(head.find_first_of("\r\n", at), head.size());
+      const std::string_view line = without_rank_label(head.substr(start, end - start));
+      const bool is_banner = line.starts_with("HPLinpack ") && line.find("--") != line.npos;
+      if (is_banner || OsuLog::is_title(line) || HplLog::is_header(line)) return true;
+      at = end - 1;
+    }
+  }
+  return false;
+}
+
+void read_benchmark_log(Input& input, Dataset& dataset) {
+  BenchmarkLog log;
+  std::string line;
+  for (std::int64_t number = 1; input.read_line(line); ++number) {
+    if (const std::string problem = log.read(line); !problem.empty())
+      dataset.warnings.push_back(fmt::format("{}:{}: {}", input.name(), number, problem));
+    if (log.results.size() + dataset.benchmarks.size() > kMostResults)
+      input.fail("there are more than 100,000 results; import fewer at a time");
+  }
+  if (log.results.empty()) {
+    dataset.why_empty = fmt::format(
+        "{}: the log has no result line; see whether the benchmark ran to its end", input.name());
+    dataset.warnings.push_back(dataset.why_empty);
+  }
+  for (BenchmarkResult& result : log.results)
+    dataset.benchmarks.emplace_back(input.name(), std::move(result));
+}
+
+}  // namespace
+
+std::optional<double> figure_in(std::string_view word) {
+  const std::string text(word);
+  char* end = nullptr;
+  const double value = std::strtod(text.c_str(), &end);
+  const bool whole = !text.empty() && end == text.c_str() + text.size();
+  return whole && std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+std::string BenchmarkLog::read(std::string_view line, SeenAt seen_ns) {
+  line = without_rank_label(line);
+  const std::string problem = hpl_.read(line, seen_ns, results);
+  return problem + osu_.read(line, seen_ns, results);
+}
+
+extern const Format kBenchmarkLog{"an HPL or OSU log", is_benchmark_log, read_benchmark_log};
+
+}  // namespace jobmeter::importing

@@ -1,0 +1,69 @@
+// What HPL and the OSU tests print, read a line at a time. Launchers mix their own lines in, and
+// one log may hold many runs of both.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "recording/model.hpp"
+
+namespace jobmeter::importing {
+
+/// Since 1970. It is known only of a line that was watched as it came.
+using SeenAt = std::optional<std::int64_t>;
+
+/// Empty unless it is all one finite number.
+std::optional<double> figure_in(std::string_view word);
+
+/// Each of these two adds to `results`, and returns what is wrong with the line, or "".
+class HplLog {
+ public:
+  std::string read(std::string_view line, SeenAt seen_ns, std::vector<BenchmarkResult>& results);
+
+  static bool is_header(std::string_view line);
+
+ private:
+  std::string read_row(std::string_view line, SeenAt seen_ns,
+                       std::vector<BenchmarkResult>& results);
+  void place_by_own_stamps(std::string_view date, BenchmarkResult& result);
+  void place_in_section(std::int64_t end_ns, std::vector<BenchmarkResult>& results);
+
+  std::vector<std::string> columns_;
+  std::optional<std::size_t> last_;  ///< the result that later lines are about
+  std::vector<std::size_t> section_;
+  SeenAt before_solve_ns_, header_seen_ns_, start_ns_, section_start_ns_;
+};
+
+class OsuLog {
+ public:
+  std::string read(std::string_view line, SeenAt seen_ns, std::vector<BenchmarkResult>& results);
+
+  static bool is_title(std::string_view line);
+
+ private:
+  std::string read_row(std::string_view line, SeenAt seen_ns,
+                       std::vector<BenchmarkResult>& results);
+
+  std::string title_, datatype_;
+  std::vector<std::string> columns_;
+  std::optional<std::size_t> table_;  ///< empty until its first row
+  int table_count_ = 0;               ///< under this title
+  SeenAt header_seen_ns_;
+};
+
+class BenchmarkLog {
+ public:
+  /// Returns what is wrong with the line, or "".
+  std::string read(std::string_view line, SeenAt seen_ns = {});
+
+  std::vector<BenchmarkResult> results;
+
+ private:
+  HplLog hpl_;
+  OsuLog osu_;
+};
+
+}  // namespace jobmeter::importing
