@@ -107,8 +107,8 @@ typedef struct jobmeter_session jobmeter_session;
 JOBMETER_API jobmeter_session* jobmeter_session_new(void);
 
 /* Sets an option of `jobmeter run` by its long name: "output", "force", "interval", "sensors",
- * "role", "config", or one of the sensors' such as "power-model" or "sensor-command". It is checked
- * when the session starts. */
+ * "role", "peer-group", "config", or one of the sensors' such as "power-model" or "sensor-command".
+ * It is checked when the session starts. */
 JOBMETER_API int jobmeter_session_set(jobmeter_session* session, const char* option,
                                       const char* value);
 

@@ -41,6 +41,19 @@ void set_text(jobmeter_span span, std::uint64_t key, const char* text) {
   ring.append_about(EventKind::text, span, {size, key}, {text, size});
 }
 
+__attribute__((noinline)) bool make_room_for_past(jobmeter_span parent, double duration_s) {
+  if (!ring.refresh()) return false;
+  const bool parent_dropped =
+      parent == JOBMETER_INNERMOST ? ring.dropping > 0 : (parent & kDropped) != 0;
+  if (!is_time(duration_s)) {
+    count_loss();
+    return false;
+  }
+  if (!parent_dropped && ring.reserve(1)) return true;
+  ring.seat.arena.header().dropped_spans.fetch_add(1, std::memory_order_relaxed);
+  return false;
+}
+
 }  // namespace
 }  // namespace jobmeter::annotate
 
@@ -49,23 +62,17 @@ using namespace jobmeter::annotate;
 
 jobmeter_span jobmeter_begin_past(jobmeter_name name, jobmeter_span parent, double duration_s,
                                   double start_s) {
-  if (current_epoch.load(std::memory_order_relaxed) == kOff || !ring.refresh()) return 0;
-  const bool parent_dropped =
-      parent == JOBMETER_INNERMOST ? ring.dropping > 0 : (parent & kDropped) != 0;
-  if (!is_time(duration_s)) {
-    count_loss();
-    return 0;
-  }
-  if (parent_dropped || !ring.reserve(1)) {
-    ring.seat.arena.header().dropped_spans.fetch_add(1, std::memory_order_relaxed);
-    return 0;
-  }
+  const std::uint32_t epoch = current_epoch.load(std::memory_order_relaxed);
+  if (epoch == kOff) return 0;
+  const bool is_plain = epoch == ring.seat.epoch && ring.used + 3 <= ring.room &&
+                        (parent & kDropped) == 0 && is_time(duration_s);
+  if (!is_plain && !make_room_for_past(parent, duration_s)) return 0;
   const std::uint64_t span = ++ring.last_span;
   const std::int64_t start_ns = is_time(start_s) ? to_ns(start_s) : 0;
-  ring.append_about(
-      EventKind::begin_past, protocol::join_fields(name, span),
+  ring.append_past(
+      protocol::join_fields(name, span),
       {is_inherited(parent) ? 0 : parent, static_cast<std::uint64_t>(to_ns(duration_s))},
-      {reinterpret_cast<const char*>(&start_ns), sizeof start_ns});
+      static_cast<std::uint64_t>(start_ns));
   return protocol::join_fields(ring.seat.serial, span);
 }
 

@@ -56,6 +56,15 @@ struct Ring {
     block->state.store(used, std::memory_order_release);
   }
 
+  /// A begin_past, which takes three slots.
+  void append_past(std::uint64_t payload, protocol::Event second, std::uint64_t start_ns) {
+    block->events[used] = {now(), protocol::event_word(protocol::EventKind::begin_past, payload)};
+    block->events[used + 1] = second;
+    block->events[used + 2] = {start_ns, 0};
+    used += 3;
+    block->state.store(used, std::memory_order_release);
+  }
+
   /// Makes the ring belong to the present recording. False if there is none.
   bool refresh();
 

@@ -108,8 +108,11 @@ struct jobmeter_session {
     detach();
     const char* role = value_of("--role=");
     exported_ticket.set(ticket);
+    // The process reads its own group from there too.
+    if (const char* peers = value_of("--peer-group=")) exported_peer_group.set(peers);
     if (const char* error = attach(ticket, protocol::ClientKind::session, role)) {
       exported_ticket.restore();
+      exported_peer_group.restore();
       return fail(error);
     }
     if (role != nullptr) exported_role.set(role);
@@ -124,6 +127,7 @@ struct jobmeter_session {
   std::size_t option_count = 0;
   ExportedVariable exported_ticket{protocol::kTicketVariable};
   ExportedVariable exported_role{protocol::kRoleVariable};
+  ExportedVariable exported_peer_group{protocol::kPeerGroupVariable};
   char ticket[protocol::kTicketBytes] = {};
   char message[protocol::kTextBytes] = {};
 };
@@ -192,6 +196,7 @@ int jobmeter_session_stop(jobmeter_session* session) {
   const char* error = detach();
   session->exported_ticket.restore();
   session->exported_role.restore();
+  session->exported_peer_group.restore();
   recording_process = 0;
   return error != nullptr ? session->fail(error) : JOBMETER_OK;
 }

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "cli/commands.hpp"
 #include "cli/fetch.hpp"
 #include "cli/output.hpp"
@@ -36,8 +38,15 @@ Reporting read_reporting(const Arguments& arguments, const recorder::Plan& plan)
   return reporting;
 }
 
-void summarize_if_ours(const recorder::Outcome& outcome, const recorder::Plan& plan,
+bool has_mpi_calls(const Summary& summary) {
+  return std::ranges::any_of(summary.phases, [](const Summary::Phase& phase) {
+    return phase.path.back().starts_with("MPI_");
+  });
+}
+
+void summarize_if_ours(const recorder::Outcome& outcome, const recorder::Job& job,
                        const Reporting& reporting) {
+  const recorder::Plan& plan = job.plan;
   const protocol::Identity& identity = plan.identity;
   const sensors::Options& sensor_options = plan.settings.sensor_options;
   // A job that was killed, as by Ctrl-C, is not kept waiting.
@@ -67,6 +76,11 @@ void summarize_if_ours(const recorder::Outcome& outcome, const recorder::Plan& p
   const std::string name = report::shell_word(
       nearby.starts_with("..") || nearby.starts_with('-') ? outcome.recording.string() : nearby);
   const bool speak = print && turn == Turn::speak;
+  if (speak && job.mpi && !has_mpi_calls(summary)) {
+    warn(
+        "no MPI call was recorded; --mpi needs a program that is linked to a shared MPI library, "
+        "and inherits LD_PRELOAD");
+  }
   if (speak) {
     const report::TextOptions options{report::style_for(STDERR_FILENO), false,
                                       reporting.file ? "" : name};
@@ -90,12 +104,15 @@ int run_wrapped(const Arguments& arguments) {
   if (command.empty())
     throw UsageError(
         "there is no command to run; write it after --, as in: jobmeter run -- make -j4");
-  const recorder::Job job{read_plan(arguments, command.front()), command,
-                          arguments.value("timeout", parse_duration_ns), arguments.flag("verbose")};
+  const recorder::Job job{.plan = read_plan(arguments, command.front()),
+                          .command = command,
+                          .timeout_ns = arguments.value("timeout", parse_duration_ns),
+                          .verbose = arguments.flag("verbose"),
+                          .mpi = arguments.flag("mpi")};
   const Reporting reporting = read_reporting(arguments, job.plan);
   const recorder::Outcome outcome = recorder::run_job(job, warn);
   try {
-    summarize_if_ours(outcome, job.plan, reporting);
+    summarize_if_ours(outcome, job, reporting);
   } catch (const std::exception& error) {
     warn(error.what());
   }
@@ -115,7 +132,8 @@ const Command& run_command() {
           "  mpirun -n 4 jobmeter run -- ./solver\n",
       .options =
           joined({recording_options(),
-                  {{"timeout", 0, "TIME", "end the command and all its processes after this long"},
+                  {{"mpi", 0, nullptr, "also record the MPI calls of an unchanged program"},
+                   {"timeout", 0, "TIME", "end the command and all its processes after this long"},
                    {"report", 0, "FILE", "also write a report, as .html, .md, .json or .txt"}},
                   tariff_options(),
                   {{"quiet", 'q', nullptr, "print no summary"},

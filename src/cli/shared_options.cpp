@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <span>
+
 #include "cli/values.hpp"
 #include "sensors/sensors.hpp"
 
@@ -23,6 +25,14 @@ std::vector<std::string> values_of(const Arguments& arguments,
   if (values.size() > 16)
     throw UsageError(fmt::format("--{} is given more than 16 times; give fewer", option.name));
   return values;
+}
+
+void copy_name(const std::optional<std::string>& name, const char* what, std::span<char> field) {
+  if (!name) return;
+  if (name->size() >= field.size())
+    throw UsageError(
+        fmt::format("the {} is too long; use at most {} bytes", what, field.size() - 1));
+  field[name->copy(field.data(), field.size())] = '\0';
 }
 
 }  // namespace
@@ -65,7 +75,8 @@ std::vector<Option> recording_options() {
       {{{"output", 'o', "REC", "the recording's directory (default: COMMAND-ID.jobmeter)"},
         {"force", 0, nullptr, "replace another run's recording"},
         {"interval", 'i', "TIME", "time between samples, 1ms or more (default: 100ms)"},
-        {"role", 0, "NAME", "this program's part in the job, such as server (default: main)"}},
+        {"role", 0, "NAME", "this program's part in the job, such as server (default: main)"},
+        {"peer-group", 0, "NAME", "compare this rank only with those that give the same name"}},
        sensor_options()});
 }
 
@@ -84,12 +95,8 @@ recorder::Plan read_plan(const Arguments& arguments, const std::string& program)
       arguments.value("interval", parse_interval).value_or(plan.settings.interval_ns);
   plan.settings.sensors = arguments.value("sensors", parse_sensor_names);
   plan.settings.sensor_options = read_sensor_options(arguments);
-  if (const auto role = arguments.text("role")) {
-    char(&field)[sizeof plan.identity.role] = plan.identity.role;
-    if (role->size() >= sizeof field)
-      throw UsageError(fmt::format("the role is too long; use at most {} bytes", sizeof field - 1));
-    field[role->copy(field, sizeof field)] = '\0';
-  }
+  copy_name(arguments.text("role"), "role", plan.identity.role);
+  copy_name(arguments.text("peer-group"), "peer group", plan.identity.peer_group);
   return plan;
 }
 

@@ -64,7 +64,7 @@ bool asks_for_end(int signal) {
 CannotRun::CannotRun(const std::string& program, int cause)
     : Error(explain(program, cause)), exit_code(cause == ENOENT ? 127 : 126) {}
 
-void check_program(const std::string& program) {
+std::string check_program(const std::string& program) {
   const char* search_path = std::getenv("PATH");
   const bool bare = program.find('/') == std::string::npos;
   // The separator at the end keeps an empty last entry, which stands for the working directory.
@@ -73,8 +73,9 @@ void check_program(const std::string& program) {
                                                                               : "/bin:/usr/bin");
   int cause = ENOENT;
   for (std::string_view rest = directories; !rest.empty() && !program.empty();) {
-    const int found = why_not_executable(fs::path(take_until(rest, ':')) / program);
-    if (found == 0) return;
+    const fs::path path = fs::path(take_until(rest, ':')) / program;
+    const int found = why_not_executable(path);
+    if (found == 0) return path;
     if (found != ENOENT) cause = found;
   }
   throw CannotRun(program, cause);

@@ -21,8 +21,8 @@ struct CannotRun : Error {
   int exit_code;
 };
 
-/// Throws CannotRun unless the program looks as if it would start.
-void check_program(const std::string& program);
+/// Returns the program's path. Throws CannotRun unless it looks as if it would start.
+std::string check_program(const std::string& program);
 
 struct Ending {
   int exit_code = -1;  ///< -1 if a signal ended it

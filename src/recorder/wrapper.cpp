@@ -5,6 +5,7 @@
 #include "os/children.hpp"
 #include "os/process.hpp"
 #include "protocol/ticket.hpp"
+#include "recorder/mpi.hpp"
 
 namespace jobmeter::recorder {
 namespace {
@@ -32,8 +33,9 @@ class Wrapper {
     if (!join()) throw Error(link_.reply().text);
     if (destination != nullptr) destination->check();
     link_.poll(warn_);
-    if (job_.joinable) setenv(protocol::kRoleVariable, job_.plan.identity.role, 1);
-    command_.start(job_.command, job_.timeout_ns, job_.streams);
+    if (job_.joinable) export_identity();
+    command_.start(job_.joinable ? with_exports(job_.command, job_.mpi) : job_.command,
+                   job_.timeout_ns, job_.streams);
     if (destination != nullptr) destination->keep();
 
     std::optional<Ending> ending;
@@ -47,6 +49,13 @@ class Wrapper {
   }
 
  private:
+  void export_identity() const {
+    const protocol::Identity& identity = job_.plan.identity;
+    setenv(protocol::kRoleVariable, identity.role, 1);
+    if (identity.peer_group[0] != '\0')
+      setenv(protocol::kPeerGroupVariable, identity.peer_group, 1);
+  }
+
   protocol::Request request() const {
     return {.kind = protocol::ClientKind::wrapper,
             .verbose = job_.verbose ? 1U : 0U,
@@ -118,6 +127,7 @@ class Wrapper {
 
 Outcome run_job(const Job& job, protocol::Link::NoticeHandler warn) {
   check_program(job.command.at(0));
+  if (job.mpi) preload_mpi_wrapper();
   if (auto ticket = outer_ticket(job.plan))
     return Wrapper(job, std::move(*ticket), true, warn).run(nullptr);
   Destination destination(job.plan);

@@ -21,6 +21,7 @@ struct Job {
   Streams streams;
   std::int64_t linger_ns = 0;  ///< sampling goes on for this long after the command has ended
   bool joinable = true;  ///< the command's own marks, sessions and runs go into this recording
+  bool mpi = false;      ///< its MPI calls are recorded
 };
 
 struct Outcome {

@@ -3,18 +3,19 @@
 //   begin NAME | under NAME PARENT | step N | end NAME | end-token N | spans N NAME
 //   count NAME X | gauge NAME X | start OPTION=VALUE,... | flush | stop
 //   past NAME PARENT DURATION_S AGO_S | request NAME ID | metadata NAME KEY VALUE | gpu NAME S
-//   readings SENSOR LINES
+//   readings SENSOR LINES | communication NAME KIND GROUP BYTES | peers GROUP
+//   operation NAME KIND GROUP BYTES
 //   spin S | sleep S | allocate MIB | overwrite | free | say TEXT | await | shell TEXT
 //   repeat N [ ... ] | thread [ ... ] | join | fork [ ... ] | wait | exec PROGRAM ARGUMENT
 //   raise SIGNAL | exit N | _exit N | exit-in-handler US | close-files FILE | scribble SEED
 //   meter FILE WATTS RANGE_UJ | mute FILE | draw FACTOR S
 //
 // `past` only begins. Its PARENT may be `innermost`, and with a negative AGO_S its start is
-// unknown.
+// unknown. A GROUP of "" is none, and `operation` is a whole jobmeter::Operation.
 #include <fcntl.h>
-#include <jobmeter/jobmeter.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <jobmeter/jobmeter.hpp>
 
 #include <chrono>
 #include <cmath>
@@ -118,7 +119,8 @@ class Actor {
   void perform() {
     while (!script_.empty()) {
       const std::string& verb = word();
-      if (!mark(verb) && !tell(verb) && !work(verb) && !branch(verb) && !misbehave(verb))
+      if (!mark(verb) && !tell(verb) && !communicate(verb) && !work(verb) && !branch(verb) &&
+          !misbehave(verb))
         throw std::invalid_argument(verb);
     }
   }
@@ -189,6 +191,24 @@ class Actor {
       jobmeter_send_readings(sensor.c_str(), word().c_str());
     } else {
       return false;
+    }
+    return true;
+  }
+
+  bool communicate(const std::string& verb) {
+    if (verb == "peers") jobmeter::set_peer_group(word());
+    if (verb != "communication" && verb != "operation") return verb == "peers";
+    const std::string& name = word();
+    const auto kind = static_cast<jobmeter::Operation::Kind>(integer());
+    const std::string& group = word();
+    const std::int64_t bytes = std::stoll(word());
+    if (verb == "communication") {
+      jobmeter_set_communication(stage.span(name), kind,
+                                 group.empty() ? 0 : jobmeter_intern(group.c_str()), bytes);
+    } else if (group.empty()) {
+      const jobmeter::Operation operation(name, kind, bytes);
+    } else {
+      const jobmeter::Operation operation(name, kind, bytes, group);
     }
     return true;
   }

@@ -1,0 +1,53 @@
+"""Measures what `jobmeter run --mpi` adds to a call, beside the bare call in the same process.
+
+Usage: mpi.py BUILD [NAME...]
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from bench import run_named, show
+
+JOBMETER = str(Path(sys.argv[1]).resolve() / "bin/jobmeter")
+SOURCE = str(Path(__file__).resolve().with_name("mpi_cost.c"))
+# One rank, with no launcher and no network.
+ALONE = {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_btl": "self", "OMPI_MCA_pml": "ob1"}
+
+
+def measure(kind: str) -> None:
+    compiler = shutil.which(f"mpicc.{kind}")
+    if compiler is None:
+        show(kind, f"not measured: there is no mpicc.{kind}")
+        return
+    subprocess.run([compiler, "-O2", "-w", SOURCE, "-o", kind, "-ldl"], check=True)
+    run = [JOBMETER, "run", "-q", "--mpi", "-o", f"{kind}.rec", "--report", "r.json"]
+    env = {**os.environ, **ALONE, "UCX_TLS": "self", "UCX_LOG_LEVEL": "error"}
+    rounds: dict[str, list[tuple[float, float]]] = {}
+    lines = subprocess.check_output([*run, f"./{kind}", "201", "3000"], env=env, text=True)
+    for name, ours_ns, floor_ns in (line.split("|") for line in lines.splitlines()):
+        rounds.setdefault(name, []).append((float(ours_ns) - float(floor_ns), float(floor_ns)))
+    dropped = json.loads(Path("r.json").read_text())["losses"]["dropped_spans"]
+    show(kind, f"{dropped} spans dropped")
+    for name, pairs in rounds.items():
+        extra, bare = (statistics.median(column) for column in zip(*pairs))
+        result = f"{extra:.0f} ns more a call; bare {bare:.0f} ns"
+        show(f"  {name}", result, "100 ns", extra <= 100 and dropped == 0)
+
+
+def openmpi() -> None:
+    measure("openmpi")
+
+
+def mpich() -> None:
+    measure("mpich")
+
+
+if __name__ == "__main__":
+    run_named(openmpi, mpich)

@@ -1,0 +1,33 @@
+// Tests and probes that do not block. A loop of them is a wait, but a span for each would flood the
+// recording, so those that follow each other at once make one span between them.
+#pragma once
+
+#include <jobmeter/jobmeter.h>
+
+#include <cstdint>
+
+namespace jobmeter::mpi {
+
+/// What a thread's polls have come to since one last found something.
+struct Polling {
+  jobmeter_name name = 0;  ///< of the first; 0 if the thread is not polling
+  bool had_pause = false;  ///< just before the last poll
+  std::int64_t since_ns = 0;
+  std::int64_t stretch_start_ns = 0;
+  std::int64_t stretch_end_ns = 0;
+  jobmeter_span open_span = 0;
+};
+
+extern constinit thread_local Polling polling;
+
+/// Notes a poll that began at `start_ns`, and has just returned.
+void note_poll(jobmeter_name name, std::int64_t start_ns, bool found);
+
+void record_polling();
+
+/// Comes before any other call.
+inline void stop_polling() {
+  if (polling.name != 0) record_polling();
+}
+
+}  // namespace jobmeter::mpi

@@ -1,0 +1,71 @@
+/* A job of steps that each end in an all-reduce, with a fault on one rank. Variables steer it:
+ *
+ *   STEPS, WORK_MS   each of a step's two phases sleeps that long
+ *   SPIN_MS          and the second uses that much CPU time
+ *   POLL             ranks wait in a loop of MPI_Test
+ *   CULPRIT, FROM    from that step, that rank's second phase sleeps EXTRA_MS more, or raises
+ * SIGNAL
+ *
+ * With MARKED defined it marks its steps and phases; without, it knows nothing of jobmeter. */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef MARKED
+#include <jobmeter/jobmeter.h>
+#else
+#define jobmeter_begin(name) 0
+#define jobmeter_begin_step(number) 0
+#define jobmeter_end(span) (void)(span)
+#endif
+
+static int setting(const char* name, int otherwise) {
+  const char* text = getenv(name);
+  return text != NULL ? atoi(text) : otherwise;
+}
+
+static void sleep_ms(int ms) {
+  if (ms > 0) usleep(1000 * ms);
+}
+
+static void spin_ms(int ms) {
+  const clock_t until = clock() + ms * (CLOCKS_PER_SEC / 1000);
+  while (clock() < until) continue;
+}
+
+static int sum_over_ranks(int value) {
+  int sum = 0;
+  MPI_Request request;
+  if (!setting("POLL", 0)) {
+    MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    return sum;
+  }
+  MPI_Iallreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+  for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  return sum;
+}
+
+int main(int argc, char** argv) {
+  int rank, total = 0;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  for (int number = 0; number < setting("STEPS", 3); ++number) {
+    const int is_faulty = rank == setting("CULPRIT", -1) && number >= setting("FROM", 0);
+    const unsigned long step = jobmeter_begin_step(number);
+    unsigned long phase = jobmeter_begin(jobmeter_intern("assemble"));
+    sleep_ms(setting("WORK_MS", 0));
+    jobmeter_end(phase);
+    phase = jobmeter_begin(jobmeter_intern("solve"));
+    sleep_ms(setting("WORK_MS", 0) + (is_faulty ? setting("EXTRA_MS", 0) : 0));
+    spin_ms(setting("SPIN_MS", 0));
+    if (is_faulty) raise(setting("SIGNAL", 0));
+    total += sum_over_ranks(1);
+    jobmeter_end(phase);
+    jobmeter_end(step);
+  }
+  if (rank == 0) printf("total %d\n", total);
+  return MPI_Finalize();
+}
