@@ -13,6 +13,7 @@
 #include "experiment/bench/transcript.hpp"
 #include "experiment/bench/workload.hpp"
 #include "os/error.hpp"
+#include "recorder/scratch_directory.hpp"
 #include "recording/recording.hpp"
 #include "recording/shard_writer.hpp"
 
@@ -109,7 +110,7 @@ class Bench {
     if ((threads != nullptr || !workload.ranks) && std::ranges::none_of(variables, sets_threads))
       set("OMP_NUM_THREADS", threads != nullptr ? threads : "1");
     std::vector<std::string> argv =
-        launch_command(workload.launcher, placement_, variables, output_ / token_, remote_);
+        launch_command(workload.launcher, placement_, variables, scratch_.path(), remote_);
     argv.insert(argv.end(), {request_.jobmeter, "bench", "rank", "--", program_});
     argv.insert(argv.end(), workload.arguments.begin(), workload.arguments.end());
     return {.argv = argv,
@@ -126,6 +127,8 @@ class Bench {
     std::vector<BenchmarkResult> results = transcript.results();
     outcome.failure = failure_of(outcome.launch, results);
     const std::optional<Shard> shard = latest_shard();
+    if (!shard && remote_.cancel().is_set())
+      throw Error("the benchmark was interrupted before it began; nothing was recorded");
     if (!shard) {
       throw Error(
           fmt::format("no rank was started by the launcher, since {}; see that it runs by "
@@ -208,6 +211,7 @@ class Bench {
   recorder::Destination destination_;
   fs::path output_;
   std::string token_ = ".bench-" + recorder::random_id();
+  recorder::ScratchDirectory scratch_;
   std::optional<HplInput> input_;
   bool has_run_ = false;
 };

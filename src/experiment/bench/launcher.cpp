@@ -86,8 +86,9 @@ std::vector<std::string> launch_command(const std::string& given, const Hosts& p
     add({"--oversubscribe"});
     if (!is_here) add({"--host", host_list(placement, true)});
     if (has_own_ssh) {
-      add({"--mca", "plm_rsh_agent", write_login_script(remote.access().ssh, directory), "--mca",
-           "plm_rsh_no_tree_spawn", "1"});
+      // Its daemons on the other hosts give up unless they find one of these, though they use none.
+      add({"--mca", "plm_rsh_agent", write_login_script(remote.access().ssh, directory) + ":false",
+           "--mca", "plm_rsh_no_tree_spawn", "1"});
     }
   } else if (!is_here) {
     add({"-hosts", host_list(placement, true)});
