@@ -1,6 +1,7 @@
 #include "analysis/stragglers/episodes.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace jobmeter::straggling {
 namespace {
@@ -18,7 +19,7 @@ bool holds_in_most(std::span<const float> rises, float least_rise) {
   const auto steps = static_cast<double>(count_known(rises));
   const double share = share_from(rises, least_rise);
   return steps >= kFewestSteps &&
-         (share >= kUsualShare || ((share - 0.5) * std::sqrt(steps) >= 1.5 &&
+         (share >= kUsualShare || ((share - 0.5) * std::sqrt(steps) >= 1 &&
                                    share_from(rises, median(rises) / 2) >= kUsualShare + 0.05));
 }
 
@@ -49,27 +50,38 @@ Matrix rises_of(const Matrix& time_s, const Matrix& peers_s, const EpisodeTest& 
 /// How often ranks rise to a level by chance, and how much they tend to stay there.
 struct Chance {
   void add(std::span<const float> rises, Range skipped, float level) {
+    std::vector<double> values;
     bool was_up = false;
     for (std::size_t step = 0; step < rises.size(); ++step) {
       if (std::isnan(rises[step]) || skipped.holds(step)) continue;
       const bool is_up = rises[step] >= level;
-      ++steps;
       ups += is_up ? 1 : 0;
       stays += is_up && was_up ? 1 : 0;
       was_up = is_up;
+      values.push_back(std::clamp(rises[step] / level, -2.0F, 2.0F));
+    }
+    const auto count = static_cast<double>(values.size());
+    const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+    steps += count;
+    for (std::size_t at = 1; at < values.size(); ++at) {
+      products += (values[at] - mean) * (values[at - 1] - mean);
+      squares += (values[at] - mean) * (values[at] - mean);
     }
   }
 
   double rate() const { return (ups + 1) / (steps + 2); }
 
-  /// The share of steps that count as independent.
+  /// The share of steps that count as independent. Few rises, or a wander far below the level, say
+  /// little about that.
   double independence() const {
     const double staying = (stays + 8 * rate()) / (ups + 8);
-    const double correlation = std::max((staying - rate()) / (1 - rate()), 0.0);
+    const double correlation =
+        std::max({(staying - rate()) / (1 - rate()), products / (squares + 0.1 * steps + 1), 0.0});
     return (1 - correlation) / (1 + correlation);
   }
 
   double steps = 0, ups = 0, stays = 0;
+  double products = 0, squares = 0;  ///< of neighbouring values and of single ones, in levels
 };
 
 /// Chance is what the other ranks show outside their own episodes, and no less than what this one

@@ -6,18 +6,26 @@
 
 namespace jobmeter::straggling {
 
+void Field::take_for_waiting(std::uint32_t phase) {
+  const Matrix time_s = grid.self_time(phase, grid.everyone());
+  Values& shortest_s = least_s[phase] = Values(time_s.steps(), kNone);
+  for (std::size_t rank = 0; rank < time_s.ranks(); ++rank) {
+    // A rank that has the phase may still wait for no time at all.
+    if (count_from(time_s[rank], 1e-12F) == 0 && !grid.is_container(phase)) continue;
+    for (std::size_t step = 0; step < shortest_s.size(); ++step)
+      shortest_s[step] = std::fmin(shortest_s[step], time_s[rank][step]);
+  }
+}
+
 Matrix Field::own_time(std::uint32_t phase, const RankSet& set) const {
   Matrix time_s = grid.self_time(phase, set);
-  if (!hides_waiting[phase]) return time_s;
-  const bool is_all_waiting = set.size() == 1 || names_collective(grid.team.phases[phase].name);
-  Values least_s(time_s.steps(), is_all_waiting ? 0 : std::numeric_limits<float>::max());
-  for (const bool is_second_pass : {false, true}) {
-    for (std::size_t rank = 0; rank < set.size(); ++rank) {
-      for (std::size_t step = 0; step < least_s.size(); ++step) {
-        float& own_s = time_s[rank][step];
-        if (own_s < least_s[step]) least_s[step] = own_s;
-        if (is_second_pass && !std::isnan(own_s)) own_s = least_s[step];
-      }
+  if (!hides_waiting(phase)) return time_s;
+  const Values& shortest_s = least_s.at(phase);
+  const bool is_transfer = suggests_waiting(grid.team.phases[phase].name);
+  for (std::size_t rank = 0; rank < set.size(); ++rank) {
+    for (std::size_t step = 0; step < shortest_s.size(); ++step) {
+      float& own_s = time_s[rank][step];
+      if (own_s > 0) own_s = is_transfer ? 0 : shortest_s[step];
     }
   }
   return time_s;

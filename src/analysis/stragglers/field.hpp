@@ -16,7 +16,7 @@ struct PeerGroup {
 };
 
 struct Field {
-  /// Own time in a phase itself. In one that hides waiting, it is the least of the group's.
+  /// Own time in a phase itself. In one that hides waiting, it is the least of any rank's.
   Matrix own_time(std::uint32_t phase, const RankSet& set) const;
 
   /// The sum of that over all phases, or over those that the group shares.
@@ -40,6 +40,9 @@ struct Field {
     return whole_s;
   }
 
+  bool hides_waiting(std::uint32_t phase) const { return least_s.contains(phase); }
+  void take_for_waiting(std::uint32_t phase);
+
   /// Whether the options let a rank be judged in this phase.
   bool is_chosen(std::uint32_t phase) const;
 
@@ -52,7 +55,8 @@ struct Field {
   const Roster& roster;
   const StragglerOptions& options;
   std::vector<PeerGroup> groups;
-  std::vector<bool> hides_waiting;  ///< by phase
+  /// For each phase that hides waiting, the least time that a rank spent there in each step.
+  std::map<std::uint32_t, Values> least_s;
 };
 
 std::vector<PeerGroup> find_peer_groups(const Grid& grid, const Roster& roster);

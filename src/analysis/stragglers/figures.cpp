@@ -74,7 +74,7 @@ void sum_times(const Field& field, const PeerGroup& group, const Matrix& own_s,
   const Grid& grid = field.grid;
   std::vector<Figure> hidden_s(group.ranks.size());
   for (const std::uint32_t phase : grid.work_phases) {
-    if (!field.hides_waiting[phase]) continue;
+    if (!field.hides_waiting(phase)) continue;
     const Matrix all_s = grid.self_time(phase, group.ranks);
     const Matrix kept_s = field.own_time(phase, group.ranks);
     for (std::size_t at = 0; at < hidden_s.size(); ++at)
@@ -133,7 +133,7 @@ std::vector<Stragglers::Score> list_scores(const Field& field) {
     field.for_each_shared(
         group, [&](std::uint32_t phase, const Matrix& /*self_s*/, const Matrix& whole_s) {
           const bool repeats_its_child = phase == 0 && field.grid.work_phases.back() != 0;
-          const bool is_waiting = field.hides_waiting[phase] && !field.grid.is_container(phase);
+          const bool is_waiting = field.hides_waiting(phase) && !field.grid.is_container(phase);
           const bool has_room = scores.size() < most || field.grid.team.phases[phase].parent == 0;
           if (field.is_chosen(phase) && !repeats_its_child && !is_waiting && has_room)
             score_phase(field, group, phase, whole_s, scores);

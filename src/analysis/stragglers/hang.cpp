@@ -35,6 +35,10 @@ std::string names_of(const Seen& some) {
   return name_ranks(std::move(ranks));
 }
 
+std::string how_long(const Sighting& seen) {
+  return std::isinf(seen.silent_s) ? "to the end" : "for " + format_duration(seen.silent_s);
+}
+
 auto ending_of(const Sighting& seen) {
   const Leave leave = seen.member->leave.value_or(Leave{});
   return std::tuple(seen.runs(), leave.orderly, leave.exit_code, leave.signal);
@@ -102,13 +106,13 @@ Stragglers::Culprit accuse(const Team& team, const Sighting& seen, std::string c
   const Leave leave = seen.member->leave.value_or(Leave{});
   std::string where = name_place(team, seen.place.phase);
   if (seen.step) where += fmt::format(" at step {}", seen.step->number);
-  const std::string silence = format_duration(seen.silent_s);
+  const std::string silence = how_long(seen);
   const std::string evidence =
       cause == "stopped"
-          ? fmt::format("was stopped by a signal {}, and did nothing for {}", where, silence)
+          ? fmt::format("was stopped by a signal {}, and did nothing {}", where, silence)
       : cause == "exited" ? fmt::format("ended without an error {}", where)
       : cause == "lost"   ? fmt::format("was last heard of {}", where)
-      : cause != "died"   ? fmt::format("did nothing for {} {}", silence, where)
+      : cause != "died"   ? fmt::format("did nothing {} {}", silence, where)
       : leave.signal      ? fmt::format("was killed by signal {} {}", *leave.signal, where)
       : leave.exit_code   ? fmt::format("failed with exit code {} {}", *leave.exit_code, where)
                           : "died " + where;
@@ -139,18 +143,17 @@ Hang describe(const Team& team, const Sightings& all, const Seen& blamed,
                                                 name_place(team, waiting[0]->place.phase));
   if (blamed.empty()) {
     const Sighting& first = waiting.empty() ? all.ranks[0] : *waiting[0];
-    hang.finding.message = fmt::format(
-        "No rank made progress for {}, and nothing tells which one holds the others: {}.",
-        format_duration(first.silent_s),
-        waiting.empty() ? "they are " + name_place(team, first.place.phase) : victims);
+    hang.finding.message =
+        fmt::format("No rank made progress {}, and nothing tells which one holds the others: {}.",
+                    how_long(first),
+                    waiting.empty() ? "they are " + name_place(team, first.place.phase) : victims);
     hang.finding.action =
         "Check that all ranks were recorded and call the same collectives, and then the network.";
     return hang;
   }
   const Stragglers::Culprit& first = hang.culprits[0];
   hang.finding.message = fmt::format(
-      "Rank {}{} {}{}{}.", first.rank, first.host.empty() ? "" : " on " + first.host,
-      first.evidence,
+      "{} {}{}{}.", name_culprit(first.rank, first.host), first.evidence,
       blamed.size() > 1 ? fmt::format(", as did {}", names_of({blamed.begin() + 1, blamed.end()}))
                         : "",
       victims.empty() ? "" : "; " + victims);

@@ -82,6 +82,7 @@ struct Catching {
 
 auto wait_likeness(const Field& field, std::uint32_t phase) {
   const Grid& grid = field.grid;
+  const std::string& name = grid.team.phases[phase].name;
   const bool is_container = grid.is_container(phase);
   Values starts_s;
   for (std::size_t row = 0; row < grid.ranks[0].steps.size(); ++row) {
@@ -90,18 +91,18 @@ auto wait_likeness(const Field& field, std::uint32_t phase) {
   }
   const float start_s = median(starts_s);
   // Of a step and the time between steps, the step is where ranks meet.
-  return std::tuple(!is_container && Catching(grid, phase).favours_the_late,
-                    suggests_waiting(grid.team.phases[phase].name), is_container,
-                    grid.team.phases[phase].name == "step", std::isnan(start_s) ? 0 : start_s);
+  return std::tuple(!is_container && Catching(grid, phase).favours_the_late, suggests_waiting(name),
+                    is_container, name == "step", names_backward_pass(name),
+                    std::isnan(start_s) ? 0 : start_s);
 }
 
 /// The likeliest of the phases without which the pairs' totals would differ far more.
 std::optional<std::uint32_t> find_compensating(const Field& field, const RankSet& pairs,
-                                               bool only_by_name) {
+                                               bool only_likely) {
   const Grid& grid = field.grid;
   Values total_s(pairs.size() / 2 * grid.steps.size());
   for (const std::uint32_t phase : grid.work_phases) {
-    if (field.hides_waiting[phase]) continue;
+    if (field.hides_waiting(phase)) continue;
     const Values part_s = differences(grid, phase, pairs);
     for (std::size_t at = 0; at < total_s.size(); ++at) total_s[at] += part_s[at];
   }
@@ -109,8 +110,9 @@ std::optional<std::uint32_t> find_compensating(const Field& field, const RankSet
       2 * spread_of(total_s) + 0.002 * static_cast<double>(median(grid.length_s));
   std::optional<std::uint32_t> found;
   for (const std::uint32_t phase : grid.work_phases) {
-    if (field.hides_waiting[phase]) continue;
-    if (only_by_name && !suggests_waiting(grid.team.phases[phase].name)) continue;
+    if (field.hides_waiting(phase)) continue;
+    if (only_likely && !grid.is_container(phase) && !suggests_waiting(grid.team.phases[phase].name))
+      continue;
     Values rest_s = differences(grid, phase, pairs);
     for (std::size_t at = 0; at < total_s.size(); ++at) rest_s[at] = total_s[at] - rest_s[at];
     if (spread_of(rest_s) > least_s) found = found ? likelier_wait(field, *found, phase) : phase;
@@ -126,11 +128,10 @@ std::uint32_t likelier_wait(const Field& field, std::uint32_t one, std::uint32_t
 
 void find_hidden_waits(Field& field) {
   const Grid& grid = field.grid;
-  field.hides_waiting.assign(grid.team.phases.size(), false);
   for (const std::uint32_t phase : grid.work_phases) {
-    field.hides_waiting[phase] =
-        !grid.is_container(phase) &&
-        (names_collective(grid.team.phases[phase].name) || Catching(grid, phase).evens_out);
+    if (!grid.is_container(phase) &&
+        (names_collective(grid.team.phases[phase].name) || Catching(grid, phase).evens_out))
+      field.take_for_waiting(phase);
   }
   std::vector<RankSet> sets;
   for (const PeerGroup& group : field.groups) sets.push_back(group.ranks);
@@ -141,7 +142,7 @@ void find_hidden_waits(Field& field) {
     for (int turn = 0; turn < 4 && !pairs.empty(); ++turn) {
       const std::optional<std::uint32_t> phase = find_compensating(field, pairs, across_groups);
       if (!phase) break;
-      field.hides_waiting[*phase] = true;
+      field.take_for_waiting(*phase);
     }
   }
 }

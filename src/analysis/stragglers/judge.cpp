@@ -52,11 +52,10 @@ Remark name_culprits(const Field& field, const std::vector<SlowRank>& slow,
     const std::int64_t rank = grid.ranks[one.rank].number;
     const std::string& host = field.member(one.rank).host->name;
     if (is_worst) {
-      finding.message =
-          fmt::format("Rank {}{} holds the job back {}: {} it takes {}, and its peers {}.", rank,
-                      host.empty() ? "" : " on " + host, name_steps(grid, one.range),
-                      name_place(grid.team, one.phase), format_duration(one.own_s),
-                      format_duration(one.peers_s));
+      finding.message = fmt::format("{} holds the job back {}: {} it takes {}, and its peers {}.",
+                                    name_culprit(rank, host), name_steps(grid, one.range),
+                                    name_place(grid.team, one.phase), format_duration(one.own_s),
+                                    format_duration(one.peers_s));
       finding.action = cause.action;
     } else {
       others.push_back(one.rank);
@@ -95,7 +94,7 @@ void list_gaps(const Field& field, Stragglers& result) {
          "If some do, give them one peer group."});
   }
   for (const std::uint32_t phase : grid.work_phases) {
-    if (field.hides_waiting.empty() || !field.hides_waiting[phase]) continue;
+    if (!field.hides_waiting(phase)) continue;
     result.gaps.push_back(
         {"hidden_wait",
          fmt::format("Ranks wait for each other {}, so a rank that is slow there cannot be seen.",

@@ -62,6 +62,14 @@ Sightings last_seen(const Team& team, const Roster& roster, double limit_s) {
     }
     all.ranks.push_back(std::move(seen));
   }
+  const auto is_timed = [](const Sighting& seen) {
+    return seen.silent_s > 0 && seen.log->is_cut_short;
+  };
+  if (!roster.is_imported || std::ranges::any_of(all.ranks, is_timed)) return all;
+  all.error_s.reset();
+  for (Sighting& seen : all.ranks) {
+    if (seen.log->is_cut_short) seen.silent_s = std::numeric_limits<double>::infinity();
+  }
   return all;
 }
 

@@ -20,7 +20,7 @@ struct Sighting {
   Place place;
   std::optional<StepKey> step;
   std::int64_t spans_in_step = 0;
-  double silent_s = 0;
+  double silent_s = 0;  ///< infinite if an imported file says only that its spans never ended
   double last_mark_s = 0;
   double end_s = 0;  ///< of its process, or of what is known of it
 };

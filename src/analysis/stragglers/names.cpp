@@ -40,10 +40,13 @@ bool leaves_together(std::string_view operation) {
 }
 
 bool suggests_waiting(std::string_view phase) {
+  if (names_collective(phase)) return true;
   return has_any(phase, {"wait", "sync", "comm", "send", "recv", "receive", "exchange", "reduce",
                          "gather", "broadcast", "bcast", "nccl", "idle", "bubble"}) &&
          !has_any(phase, {"data", "load", "batch", "input"});
 }
+
+bool names_backward_pass(std::string_view phase) { return has_any(phase, {"backward", "bwd"}); }
 
 bool names_chore(std::string_view phase) {
   return has_any(phase, {"log", "checkpoint", "ckpt", "save", "print", "report", "dump", "snapshot",

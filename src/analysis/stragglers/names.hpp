@@ -18,6 +18,9 @@ bool names_collective(std::string_view phase);
 /// A phase that may well be waiting for other ranks.
 bool suggests_waiting(std::string_view phase);
 
+/// Where data-parallel training waits for the gradients.
+bool names_backward_pass(std::string_view phase);
+
 /// Logging, checkpoints and the like, which the first rank tends to do for all.
 bool names_chore(std::string_view phase);
 

@@ -35,6 +35,10 @@ std::string name_ranks(const Grid& grid, const RankSet& set) {
   return name_ranks(std::move(numbers));
 }
 
+std::string name_culprit(std::int64_t rank, const std::string& host) {
+  return fmt::format("Rank {}{}", rank, host == "unknown" ? "" : " on " + host);
+}
+
 std::string name_place(const Team& team, std::uint32_t phase) {
   if (phase != 0) return "in " + format_path(team.path_of(phase));
   const auto is_work = [](const Team::Phase& one) { return !one.is_communication; };

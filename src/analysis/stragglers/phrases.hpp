@@ -9,6 +9,9 @@ namespace jobmeter::straggling {
 std::string name_ranks(std::vector<std::int64_t> ranks);
 std::string name_ranks(const Grid& grid, const RankSet& set);
 
+/// "Rank 3 on node7". An imported host may have no name.
+std::string name_culprit(std::int64_t rank, const std::string& host);
+
 /// "in step/forward", or "outside every phase".
 std::string name_place(const Team& team, std::uint32_t phase);
 

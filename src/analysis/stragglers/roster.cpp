@@ -68,7 +68,8 @@ std::vector<Roster> list_rosters(const std::vector<analysis::Host>& hosts) {
         Roster& roster = rosters[join.role];
         here[{&roster, *join.rank}].push_back(&client);
         roster.world_size = std::max(roster.world_size, join.world_size.value_or(0));
-        roster.shares_clock &= shard.shard->header.imported_from.empty();
+        roster.is_imported |= !shard.shard->header.imported_from.empty();
+        roster.shares_clock &= !roster.is_imported;
         roster.lost_spans |= shard.accounts.dropped_spans > 0;
       }
     }

@@ -25,6 +25,7 @@ struct Roster {
   std::int64_t attempt = 0;
   std::int64_t world_size = 0;
   std::map<std::int64_t, Member> members;  ///< by rank
+  bool is_imported = false;
   bool shares_clock = true;
   bool lost_spans = false;
 

@@ -49,10 +49,10 @@ std::map<std::size_t, Suspect> find_suspects(const Field& field, const PeerGroup
                         [&](std::uint32_t phase, const Matrix& self_s, const Matrix& whole_s) {
                           if (!field.is_chosen(phase)) return;
                           const bool is_container = grid.is_container(phase);
-                          if (is_container || !field.hides_waiting[phase]) search(whole_s, 0);
+                          if (is_container || !field.hides_waiting(phase)) search(whole_s, 0);
                           // What the first rank does between the phases is, as a rule, to print
                           // their progress.
-                          if (is_container && self_s.steps() > 0 && !field.hides_waiting[phase])
+                          if (is_container && self_s.steps() > 0 && !field.hides_waiting(phase))
                             search(self_s, grid.ranks[group.ranks[0]].number == 0 ? 1 : 0);
                         });
   return suspects;
@@ -125,8 +125,8 @@ bool add_slow_ranks(Field& field, const PeerGroup& group, std::vector<SlowRank>&
                          static_cast<float>(suspect.episode.range.size());
     if (total.excess_s < std::min(loss_s, slow.excess_s) / 2 && quick.excess_s < 0) {
       const std::uint32_t wait = likelier_wait(field, slow.phase, quick.phase);
-      if (quick.ratio == 0 || field.hides_waiting[wait]) continue;
-      field.hides_waiting[wait] = true;
+      if (quick.ratio == 0 || field.hides_waiting(wait)) continue;
+      field.take_for_waiting(wait);
       return false;
     }
     found.push_back({group.ranks[rank], &group, suspect.episode.range, slow.phase,

@@ -20,19 +20,6 @@ double loss_of(const Rise& rise) {
          static_cast<double>(rise.range.size());
 }
 
-/// In a phase that is a collective in all but its marking.
-Values shortest_times(const Grid& grid, std::uint32_t phase) {
-  const Matrix time_s = grid.self_time(phase, grid.everyone());
-  Values shortest_s(grid.steps.size(), kNone);
-  for (std::size_t rank = 0; rank < time_s.ranks(); ++rank) {
-    for (std::size_t step = 0; step < shortest_s.size(); ++step) {
-      const float own_s = time_s[rank][step];
-      if (own_s > 0 && !(shortest_s[step] <= own_s)) shortest_s[step] = own_s;
-    }
-  }
-  return shortest_s;
-}
-
 }  // namespace
 
 Values sum_calls(const Grid& grid, const Operation& operation, float Operation::Call::*field) {
@@ -72,10 +59,9 @@ std::optional<Remark> find_slow_network(const Field& field) {
              operation.group.empty() ? operation.name
                                      : fmt::format("{} in {}", operation.name, operation.group));
   }
-  for (const std::uint32_t phase : grid.work_phases) {
+  for (const auto& [phase, shortest_s] : field.least_s) {
     const std::string& own = grid.team.phases[phase].name;
-    if (field.hides_waiting[phase] && names_collective(own))
-      consider(find_rise(shortest_times(grid, phase), test), own);
+    if (suggests_waiting(own)) consider(find_rise(shortest_s, test), own);
   }
   if (!worst) return std::nullopt;
   return Remark{
