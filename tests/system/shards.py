@@ -185,9 +185,13 @@ class Shard:
         )
         return self
 
-    def write(self, exit_code=0):
-        self.add("leave", self.end, client=1, time_ns=ns(self.end), exit_code=exit_code)
-        self.add("end", self.end)
+    def write(self, exit_code=0, is_running=False):
+        if is_running:
+            self.add("samples", self.end)
+        else:
+            ending = {"time_ns": ns(self.end), "orderly": True, "exit_code": exit_code}
+            self.add("leave", self.end, client=1, **ending)
+            self.add("end", self.end)
         Path("rec").mkdir(exist_ok=True)
         compress = zstandard.ZstdCompressor(write_checksum=True).compress
         data = b"".join(compress(cbor2.dumps(frame)) for frame in self.frames)
