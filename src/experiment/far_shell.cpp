@@ -79,8 +79,9 @@ std::string far_shell_script(const Access& access, const Task& task) {
       "trap : TERM HUP; echo {} >&5; code=$(trap : TERM HUP; (exec 4>&1 >&5 2>&6 3<&- 5>&- 6>&-; "
       "{}); code=$?; echo \"{}$code\" >&6; echo $code); ",
       kStartMark.substr(0, kStartMark.size() - 1), script_command(task), kExitMark);
-  // Slurm clears up after a step, and would log one that is killed as a failure.
-  return script + (goes_by_srun(access, task.host) ? "exit 0\n" : "kill -KILL 0\n");
+  if (!goes_by_srun(access, task.host)) return script + "kill -KILL 0\n";
+  // Slurm would log a step that is killed as a failure, so the shell leaves first.
+  return script + "{ while kill -0 $$; do sleep 0.02; done; kill -KILL 0; } 5>&- 6>&- & exit 0\n";
 }
 
 }  // namespace jobmeter::experiment

@@ -10,6 +10,7 @@ import pytest
 from hosts import Hosts
 from netchecks import checked, faults_of
 from rig import PROGRAM, SOURCE, execute, flowed, jobmeter, require, wait_until
+from slurm import slurm
 from snippets import PYTHON
 from test_docs import blocks
 
@@ -68,6 +69,7 @@ def test_a_throttled_a_down_and_a_flapping_node_are_each_named(hosts):
     }
     assert [node["failed_checks"] for node in network["nodes"]] == [0, 0, 3, 2]
     assert 8e6 < network["nodes"][1]["sent_bits_per_s"] < 21e6
+    assert network["nodes"][0]["sent_bits_per_s"] == network["bandwidth_bits_per_s"][0][3]
     assert text.startswith("3 bad nodes: node02, node03 and node04.\n")
     assert "node04 is unstable: it failed 2 of 3 checks" in text
     assert "node03 could not be reached: ssh: connect to host node03" in flowed(text)
@@ -115,6 +117,18 @@ def test_nothing_is_left_running(hosts, ending):
     job.send_signal(ending)
     assert job.wait() == -ending
     wait_until(lambda: not hosts.processes())
+
+
+def test_in_a_slurm_job_it_takes_the_jobs_nodes_and_needs_no_ssh():
+    require(shutil.which("iperf3"), "iperf3")
+    with Hosts(3) as hosts, slurm(hosts) as env:
+        for name in hosts.names:
+            hosts.throttle(name, CAP_MBIT)
+        job = ["salloc", "--quiet", "--nodelist=h[2-3]", "--ntasks=4"]
+        network = checked(hosts.run("h1", *job, PROGRAM, "netcheck", "--format=json", env=env))
+    assert network["verdict"] == "All 2 hosts are healthy."
+    assert [node["name"] for node in network["nodes"]] == ["h2", "h3"]
+    assert all(link["latency_s"] and link["bandwidth_bits_per_s"] for link in network["links"])
 
 
 def test_the_other_examples_run(hosts):

@@ -174,10 +174,10 @@ def test_many_hosts_are_sampled_and_the_page_names_the_bad_one():
     from playwright.sync_api import sync_playwright
 
     require(shutil.which("chromium"), "Chromium")
-    network, text = check(120, "--no-bandwidth", "-o", "net.html", DOWN=host(77))
+    network, text = check(80, "--no-bandwidth", "-o", "net.html", DOWN=host(77))
     assert faults_of(network) == {(host(77),): "unreachable"}
     assert set(Counter(link["source"] for link in network["links"]).values()) == {8}
-    assert "Only 480 of the 7,140 pairs were tried" in text
+    assert "Only 320 of the 3,160 pairs were tried" in text
     assert len(text.splitlines()) < 15
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(

@@ -10,20 +10,23 @@
 namespace jobmeter::experiment::netcheck {
 namespace {
 
-bool has_fault(const Link& link, Fault fault) { return std::ranges::count(link.faults, fault) > 0; }
+bool has_fault(const auto& part, Fault fault) { return std::ranges::count(part.faults, fault) > 0; }
 
+/// A slow partner does not spoil the figures of a node that is not slow.
 void take_medians(Result& result) {
   std::vector<std::vector<double>> latencies(result.nodes.size()), sent(latencies),
       received(latencies);
   for (const Link& link : result.links) {
-    if (link.latency_s) {
-      latencies[link.from].push_back(*link.latency_s);
-      latencies[link.to].push_back(*link.latency_s);
-    }
-    if (link.bits_per_s) {
-      sent[link.from].push_back(*link.bits_per_s);
-      received[link.to].push_back(*link.bits_per_s);
-    }
+    const auto add = [&](std::vector<std::vector<double>>& lists, std::size_t node, Figure value,
+                         Fault fault) {
+      const Node& partner = result.nodes[node == link.from ? link.to : link.from];
+      if (value && (has_fault(result.nodes[node], fault) || !has_fault(partner, fault)))
+        lists[node].push_back(*value);
+    };
+    add(latencies, link.from, link.latency_s, Fault::high_latency);
+    add(latencies, link.to, link.latency_s, Fault::high_latency);
+    add(sent, link.from, link.bits_per_s, Fault::low_bandwidth);
+    add(received, link.to, link.bits_per_s, Fault::low_bandwidth);
   }
   for (std::size_t i = 0; i < result.nodes.size(); ++i) {
     result.nodes[i].latency_s = median_of(latencies[i]);
@@ -188,9 +191,9 @@ class Judge {
 }  // namespace
 
 void judge(Result& result, const Settings& settings) {
-  take_medians(result);
   Judge court(result, settings);
   court.find_faults();
+  take_medians(result);
   for (const Node& node : result.nodes) court.report_node(node);
   for (std::size_t i = 0; i < result.links.size(); i += 2)
     court.report_pair(result.links[i], result.links[i + 1]);

@@ -14,7 +14,9 @@ std::vector<Link> tournament(std::size_t hosts, std::size_t partners) {
     links.push_back({.from = std::max(a, b), .to = std::min(a, b)});
   };
   for (std::size_t round = 0; round < rounds; ++round) {
-    const std::size_t top = round * circle / rounds;
+    // A round pairs the hosts whose numbers add up to twice the top's. It is those sums that
+    // spread.
+    const std::size_t top = round * circle / rounds * ((circle + 1) / 2) % circle;
     if (circle < hosts) pair(top, circle);
     for (std::size_t step = 1; step <= circle / 2; ++step)
       pair((top + step) % circle, (top + circle - step) % circle);
