@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 #include <utility>
 
 #include "cli/config.hpp"
@@ -23,19 +22,6 @@ std::vector<Option> options_of(const Command& command) {
   if (!command.follows_argparse) options.push_back(kConfig);
   options.push_back(kHelp);
   return options;
-}
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      diagonal = std::exchange(
-          row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c != b[j - 1] ? 1 : 0)}));
-    }
-  }
-  return row.back();
 }
 
 /// The options as getopt_long takes them. It returns a long one as kLongOnly plus its index.
@@ -141,17 +127,6 @@ void Arguments::read_environment(const Command& command) {
     const char* value = option.setting ? std::getenv(variable.c_str()) : nullptr;
     if (value != nullptr && *value != '\0') given_.try_emplace(option.name, Given{value, variable});
   }
-}
-
-std::string suggest(std::string_view word, const std::vector<std::string>& known,
-                    std::string_view otherwise) {
-  const auto distance = [&](const std::string& name) {
-    return word.size() > 3 && name.starts_with(word) ? 0 : edit_distance(word, name);
-  };
-  const auto best = std::ranges::min_element(known, {}, distance);
-  if (best == known.end() || distance(*best) > std::min<std::size_t>(2, word.size() / 3))
-    return std::string(otherwise);
-  return fmt::format("; did you mean {}?", *best);
 }
 
 std::string help_for(const Command& command) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "os/error.hpp"
+#include "os/typed.hpp"
 
 namespace jobmeter::cli {
 
@@ -102,10 +103,6 @@ class Arguments {
   std::vector<std::pair<std::string, Given>> command_line_;
   std::vector<std::string> operands_;
 };
-
-/// "; did you mean X?" if one of `known` is close to `word`, and else `otherwise`.
-std::string suggest(std::string_view word, const std::vector<std::string>& known,
-                    std::string_view otherwise);
 
 std::string help_for(const Command& command);
 

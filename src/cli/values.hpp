@@ -7,22 +7,17 @@
 #include <vector>
 
 #include "os/text.hpp"
-#include "sensors/sensor.hpp"
+#include "os/typed.hpp"
+#include "sensors/sensors.hpp"
 
 namespace jobmeter::cli {
 
-bool parse_boolean(std::string_view text);
+using sensors::parse_sensor_names;
 
 /// For a format that is text or json.
 bool asks_for_json(std::string_view text);
 
-/// A positive duration such as 50ms, 2s or 1h; a bare number is seconds.
-std::int64_t parse_duration_ns(std::string_view text);
-
 double parse_amount(std::string_view text);
-
-/// Names with commas or spaces between them, or "none".
-std::vector<std::string> parse_sensor_names(std::string_view text);
 
 /// Returns its absolute path.
 std::string parse_directory(std::string_view text);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "os/error.hpp"
+#include "os/text.hpp"
 
 namespace jobmeter::sensors {
 
@@ -54,6 +55,17 @@ const SensorType& sensor_type(std::string_view name) {
     known += fmt::format("{}{}", known.empty() ? "" : ", ", type->name);
   }
   throw Error(fmt::format("there is no sensor named '{}'; choose from {}", name, known));
+}
+
+std::vector<std::string> parse_sensor_names(std::string_view text) {
+  std::string words = lower_case(text);
+  std::ranges::replace_if(
+      words, [](char c) { return c == ',' || c == ';'; }, ' ');
+  std::vector<std::string> names;
+  if (trim(words) == "none") return names;
+  for (std::string_view rest = words, name; !(name = take_word(rest)).empty();)
+    names.emplace_back(sensor_type(name).name);
+  return names;
 }
 
 std::vector<Choice> choose_sensors(const std::optional<std::vector<std::string>>& names,

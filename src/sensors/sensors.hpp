@@ -15,6 +15,9 @@ std::span<const SensorType* const> sensor_types();
 /// Throws Error, naming the sensors that there are, if there is none of this name.
 const SensorType& sensor_type(std::string_view name);
 
+/// Names with commas or spaces between them, or "none". Throws Error.
+std::vector<std::string> parse_sensor_names(std::string_view text);
+
 struct Choice {
   const SensorType* type = nullptr;
   std::string name;

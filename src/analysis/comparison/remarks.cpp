@@ -15,6 +15,14 @@ namespace {
 using Verdict = Comparison::Verdict;
 using Words = std::set<std::string>;
 
+bool has_energy_gap(const Summary& run) {
+  return run.energy.total_j &&
+         (!run.energy.unmetered_hosts.empty() ||
+          std::ranges::any_of(run.energy.domains, [&](const Summary::Domain& domain) {
+            return domain.in_total && ratio(domain.missing_s, run.run.wall_s) > 0.01;
+          }));
+}
+
 std::string fault_of(const Summary::Run& run) {
   if (run.running) return "is still running";
   if (run.timed_out) return "timed out";
@@ -40,14 +48,6 @@ std::string energy_basis(const Summary& run) {
     kinds.insert((domain.origin == "estimated" ? "estimated for " : "measured for ") + domain.kind);
   }
   return fmt::format("{}", fmt::join(kinds, ", "));
-}
-
-bool has_energy_gap(const Summary& run) {
-  return run.energy.total_j &&
-         (!run.energy.unmetered_hosts.empty() ||
-          std::ranges::any_of(run.energy.domains, [&](const Summary::Domain& domain) {
-            return domain.in_total && ratio(domain.missing_s, run.run.wall_s) > 0.01;
-          }));
 }
 
 std::string machines_of(const Summary& run) {

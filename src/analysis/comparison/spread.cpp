@@ -17,13 +17,6 @@ constexpr std::int64_t kFewestSpans = 5;
 /// Neighbouring spans are slow or fast together, so a run is worth no more than this many draws.
 constexpr double kIndependentSpans = 25;
 
-double squares_about_mean(const Values& values) {
-  const double mean = *mean_of(values);
-  double sum = 0;
-  for (const double value : values) sum += (value - mean) * (value - mean);
-  return sum;
-}
-
 /// The deviation is pooled, so repeats on one side serve for both.
 Figure spread_of_repeats(const Values& a, const Values& b) {
   const auto count_a = static_cast<double>(a.size());
@@ -47,6 +40,13 @@ double error_of_mean(const Summary::Phase& phase) {
 Figure mean_of(const Values& values) {
   return ratio(std::accumulate(values.begin(), values.end(), 0.0),
                static_cast<double>(values.size()));
+}
+
+double squares_about_mean(const Values& values) {
+  const double mean = *mean_of(values);
+  double sum = 0;
+  for (const double value : values) sum += (value - mean) * (value - mean);
+  return sum;
 }
 
 Comparison::Difference set_side_by_side(const Values& baseline, const Values& candidate) {

@@ -12,6 +12,9 @@ using Values = std::vector<double>;
 
 Figure mean_of(const Values& values);
 
+/// There must be at least one value.
+double squares_about_mean(const Values& values);
+
 /// What is known of a figure's noise, apart from its repeats.
 struct Noise {
   double resolution = 0;  ///< in the figure's unit; no smaller difference means anything
