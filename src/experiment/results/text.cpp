@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include "analysis/units.hpp"
+#include "experiment/results/outputs.hpp"
+#include "experiment/results/wording.hpp"
+#include "report/text_tables.hpp"
+
+namespace jobmeter::experiment::results {
+namespace {
+
+std::string failure_lines(const Results& results) {
+  constexpr std::int64_t kMostShown = 5;
+  std::string text;
+  for (std::int64_t shown = 0; const Run& run : results.experiment.runs) {
+    if (run.failure.empty() || shown++ >= kMostShown) continue;
+    text += report::wrap(
+        "  ", report::printable(fmt::format("Run {}, {}: {}", run.number,
+                                            title_of(run, results.experiment.cases), run.failure)));
+  }
+  if (results.failed_runs > kMostShown)
+    text += fmt::format("  And {} more, which runs.csv has.\n", results.failed_runs - kMostShown);
+  return text.empty() ? text : "\nFailed, and left out of the means:\n" + text;
+}
+
+}  // namespace
+
+std::string render_text(const Results& results, const report::Style& style) {
+  using report::printable;
+  std::string text = fmt::format("{}: {}\n", style.bold(printable(results.experiment.name)),
+                                 printable(describe_runs(results)));
+  if (results.idle_w) text += fmt::format("Idle power: {}\n", format_si(*results.idle_w, "W"));
+  for (const BenchmarkResult& benchmark : results.benchmarks) {
+    text += report::text_table(case_rows(results, benchmark), style);
+    const NamedValues best = describe_best(results, benchmark);
+    if (!best.empty()) text += '\n';
+    for (const auto& [goal, winner] : best)
+      text += report::wrap(fmt::format("  {:21}", goal), printable(winner));
+  }
+  text += failure_lines(results);
+  text += fmt::format("\n{}\n", style.faint(kLegend));
+  for (const std::string& note : results.notes) text += report::wrap("", note);
+  const std::string page = results.experiment.directory / "results.html";
+  const std::string nearby = std::filesystem::proximate(page);
+  return text +
+         fmt::format("Report: {}\n", report::shell_word(nearby.starts_with("..") ? page : nearby));
+}
+
+}  // namespace jobmeter::experiment::results

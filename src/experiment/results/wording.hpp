@@ -1,0 +1,25 @@
+// The tables and sentences that the text and the page share. They are plain, and hold users' text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "experiment/results/results.hpp"
+#include "report/tables.hpp"
+
+namespace jobmeter::experiment::results {
+
+inline constexpr const char* kLegend =
+    "Means, +/- their 95% confidence intervals. * marks the time-energy Pareto front.";
+
+/// How many runs there were, where, and how many failed.
+std::string describe_runs(const Results& results);
+
+std::string format_figure(const CaseResult& row, CaseFigure figure, double value);
+
+report::Rows case_rows(const Results& results, const BenchmarkResult& benchmark);
+
+/// A goal and what meets it best. There are none for a benchmark of one case.
+NamedValues describe_best(const Results& results, const BenchmarkResult& benchmark);
+
+}  // namespace jobmeter::experiment::results

@@ -1,0 +1,21 @@
+// {name} in a shell command. ${name} is the shell's own, and so are braces around anything else.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "experiment/results/run.hpp"
+
+namespace jobmeter::experiment::runner {
+
+bool is_placeholder_name(std::string_view name);
+
+/// Throws Error if the command has one that is not known.
+void check_placeholders(std::string_view command, const std::vector<std::string>& known);
+
+/// A script in which the values stay text, bare or inside either kind of quotes. A value that is
+/// more than a plain word goes into a variable, so that the shell never parses it.
+std::string fill_placeholders(std::string_view command, const results::NamedValues& values);
+
+}  // namespace jobmeter::experiment::runner
