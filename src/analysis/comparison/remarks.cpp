@@ -15,14 +15,6 @@ namespace {
 using Verdict = Comparison::Verdict;
 using Words = std::set<std::string>;
 
-bool has_energy_gap(const Summary& run) {
-  return run.energy.total_j &&
-         (!run.energy.unmetered_hosts.empty() ||
-          std::ranges::any_of(run.energy.domains, [&](const Summary::Domain& domain) {
-            return domain.in_total && ratio(domain.missing_s, run.run.wall_s) > 0.01;
-          }));
-}
-
 std::string fault_of(const Summary::Run& run) {
   if (run.running) return "is still running";
   if (run.timed_out) return "timed out";
@@ -123,6 +115,14 @@ std::string list_changes(const Comparison::Candidate& candidate, Wanted wanted) 
 }
 
 }  // namespace
+
+bool has_energy_gap(const Summary& run) {
+  return run.energy.total_j &&
+         (!run.energy.unmetered_hosts.empty() ||
+          std::ranges::any_of(run.energy.domains, [&](const Summary::Domain& domain) {
+            return domain.in_total && ratio(domain.missing_s, run.run.wall_s) > 0.01;
+          }));
+}
 
 std::string fault_of(const Repeats& repeats) {
   for (const Summary& run : repeats.runs) {

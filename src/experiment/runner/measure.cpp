@@ -105,7 +105,10 @@ void record_bench(Site& site, const Plan& plan, const bench::Workload& workload,
                          .plan = {.settings = recording_settings(plan.recording),
                                   .output = place.output / run.directory / results::kRecordingName},
                          .jobmeter = place.program};
-  request.plan.settings.sensor_options.directory = plan.directory;
+  sensors::Options& options = request.plan.settings.sensor_options;
+  options.directory = plan.directory;
+  options.procfs = plan.directory / options.procfs;
+  options.sysfs = plan.directory / options.sysfs;
   if (plan.timeout_ns > 0) request.timeout_ns = plan.timeout_ns;
   const auto launch = [&](const Remote& remote) {
     const std::string failure = bench::run_benchmark(request, remote).failure;

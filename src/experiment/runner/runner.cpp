@@ -70,6 +70,7 @@ void run_the_rest(const Stage& stage, Progress& progress) {
       bench::check_workload(*workload, stage.site.place().hosts);
   }
   while (history.runs.size() < stage.schedule.runs.size()) {
+    stage.site.check()();
     const Run& next = stage.schedule.runs[history.runs.size()];
     progress.begin(next);
     const Run run = perform(stage, next);
