@@ -33,7 +33,7 @@ std::string benchmark_section(const Results& results, const BenchmarkResult& ben
   std::string winners;
   for (const auto& [goal, winner] : describe_best(results, benchmark))
     winners += fmt::format("<dt>{}<dd>{}", goal, html::text(winner, 400));
-  report::Rows rows = case_rows(results, benchmark);
+  report::Rows rows = case_rows(results, benchmark, false);
   rows[0][0] = "Case";
   return html::section(
       fmt::format("benchmark-{}", benchmark.cases.front()),

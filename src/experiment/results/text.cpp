@@ -8,6 +8,15 @@
 namespace jobmeter::experiment::results {
 namespace {
 
+/// Columns give way before the cases' labels do, since those differ at their ends.
+std::string case_table(const Results& results, const BenchmarkResult& benchmark,
+                       const report::Style& style) {
+  const std::string whole = report::text_table(case_rows(results, benchmark, false), style);
+  return whole.find("...") == std::string::npos
+             ? whole
+             : report::text_table(case_rows(results, benchmark, true), style);
+}
+
 std::string failure_lines(const Results& results) {
   constexpr std::int64_t kMostShown = 5;
   std::string text;
@@ -30,7 +39,7 @@ std::string render_text(const Results& results, const report::Style& style) {
                                  printable(describe_runs(results)));
   if (results.idle_w) text += fmt::format("Idle power: {}\n", format_si(*results.idle_w, "W"));
   for (const BenchmarkResult& benchmark : results.benchmarks) {
-    text += report::text_table(case_rows(results, benchmark), style);
+    text += case_table(results, benchmark, style);
     const NamedValues best = describe_best(results, benchmark);
     if (!best.empty()) text += '\n';
     for (const auto& [goal, winner] : best)

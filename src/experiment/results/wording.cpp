@@ -44,7 +44,7 @@ std::string format_figure(const CaseResult& row, CaseFigure figure, double value
                      row.what.unit);
 }
 
-report::Rows case_rows(const Results& results, const BenchmarkResult& benchmark) {
+report::Rows case_rows(const Results& results, const BenchmarkResult& benchmark, bool brief) {
   struct Heading {
     const char* text;
     CaseFigure figure;
@@ -56,6 +56,7 @@ report::Rows case_rows(const Results& results, const BenchmarkResult& benchmark)
                                    {"Above idle", &CaseResult::energy_above_idle_j, false},
                                    {"Result", &CaseResult::result, true}};
   std::erase_if(headings, [&](const Heading& heading) {
+    if (brief && !heading.with_margin) return true;
     return std::ranges::none_of(benchmark.cases, [&](std::size_t i) {
       return (results.cases[i].*heading.figure).has_value();
     });

@@ -17,7 +17,8 @@ std::string describe_runs(const Results& results);
 
 std::string format_figure(const CaseResult& row, CaseFigure figure, double value);
 
-report::Rows case_rows(const Results& results, const BenchmarkResult& benchmark);
+/// If it is brief, it leaves out the power and the energy above idle.
+report::Rows case_rows(const Results& results, const BenchmarkResult& benchmark, bool brief);
 
 /// A goal and what meets it best. There are none for a benchmark of one case.
 NamedValues describe_best(const Results& results, const BenchmarkResult& benchmark);

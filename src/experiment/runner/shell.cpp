@@ -23,7 +23,7 @@ constexpr std::string_view kFarShell =
 /// Output goes through files, as a pipe would be held open by what stays in the background.
 constexpr std::string_view kShellFunctions = R"(
 jobmeter_tmp=$(mktemp -d) || exit
-trap 'rm -rf "$jobmeter_tmp"' EXIT; trap exit TERM HUP PIPE
+trap 'trap "" TERM HUP PIPE; rm -rf "$jobmeter_tmp"; exit' EXIT TERM HUP PIPE
 jobmeter_capture() {
   /bin/sh -c "$1" </dev/null >"$jobmeter_tmp/out" 2>"$jobmeter_tmp/err"; set -- $?
   [ -s "$jobmeter_tmp/out" ] && cat "$jobmeter_tmp/out"
