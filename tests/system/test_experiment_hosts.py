@@ -3,12 +3,15 @@
 import gzip
 import os
 import shutil
+import signal
 from pathlib import Path
 
+import psutil
 import pytest
 from hosts import Hosts
 from plans import HOME, csv_rows, experiment, lines_of, results, write_plan
 from rig import PROGRAM, SOURCE, report, require, wait_until
+from slurm import slurm
 from snippets import script
 from test_docs import blocks
 
@@ -109,9 +112,9 @@ def test_ctrl_c_cleans_up_on_hosts_that_do_not_include_ours(hosts):
     command = [PROGRAM, "experiment", "plan.toml", "--ssh", hosts.ssh, "--hosts", "h2,h3"]
     job = hosts.start("h1", *command)
     wait_until(lambda: len(lines_of("hanging")) == 2 or job.poll() is not None)
-    os.killpg(job.pid, 2)
+    os.killpg(job.pid, signal.SIGINT)
     job.finish()
-    assert job.returncode == -2
+    assert job.returncode == -signal.SIGINT
     assert [(hosts.private_of(h) / "cap").read_text() for h in ("h2", "h3")] == ["free\n"] * 2
     wait_until(lambda: not hosts.processes())
 
@@ -124,10 +127,57 @@ def test_a_host_that_cannot_be_reached_stops_it_before_any_run(hosts):
     assert not Path("ran").exists()
 
 
+def test_a_lost_host_fails_its_run_and_the_rest_go_on(hosts):
+    write_plan(
+        """
+        repeats = 2
+        [[setting]]
+        name = "cap"
+        values = 1
+        cleanup = "hostname >> cleaned"
+        [[benchmark]]
+        command = "if [ {repeat} = 1 ]; then echo > hanging; sleep 600; fi"
+        """
+    )
+    command = [PROGRAM, "experiment", "plan.toml", "--ssh", hosts.ssh, "--hosts", "h2,h3"]
+    job = hosts.start("h1", *command)
+    wait_until(lambda: lines_of("hanging") or job.poll() is not None)
+    for process in psutil.Process(job.pid).children(recursive=True):
+        if process.name() == "ssh" and "h2" in process.cmdline():
+            process.kill()
+    job.finish()
+    lost, good = results()["runs"]
+    assert "h2, which lost its connection" in lost["failure"]
+    assert (good["failure"], job.returncode) == (None, 1)
+    assert sorted(lines_of("cleaned")) == ["h2", "h2", "h3", "h3"]
+    wait_until(lambda: not hosts.processes())
+
+
+def test_the_nodes_of_a_slurm_job():
+    write_plan(
+        """
+        [[monitor]]
+        name = "m"
+        start = "sleep 600 & echo $! > {data}/pid"
+        stop = "kill $(cat {data}/pid)"
+        [[benchmark]]
+        command = "echo $SLURMD_NODENAME"
+        each-host = true
+        """
+    )
+    with Hosts(2) as nodes, slurm(nodes) as env:
+        result = nodes.run("h1", "salloc", "-N2", PROGRAM, "experiment", "plan.toml", env=env)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert lines_of(HOME / "runs/0001-command/h2/output.log") == ["h2"]
+    assert report(HOME / results()["runs"][0]["recording"])["run"]["hosts"] == ["h1", "h2"]
+
+
 def test_python_objects(hosts):
+    require(shutil.which("mpirun"), "an MPI")
     command = script(
         f"""
-        import os, sys
+        import os
+        SSH = "{hosts.ssh}"
         class Bench:
             names = ["tool"]
             def build(self, executor):
@@ -137,8 +187,10 @@ def test_python_objects(hosts):
                 return {{"tool": [folder]}}
             def run(self, name, folder, executor):
                 executor.hosts("hostname >> visited")
+                executor.mpi_options += " --allow-run-as-root --bind-to none"
+                assert sorted(executor.cores("hostname").split()) == ["h1", "h3", "h3"]
                 return executor.hosts(f"cat {{folder}}/five; rm -r {{folder}}"), name
-        found = jobmeter.run_experiment("x", [Bench()], hosts=["h3", "h1"], ssh="{hosts.ssh}")
+        found = jobmeter.run_experiment("x", [Bench()], hosts=["h3:2", "h1:1"], ssh=SSH)
         print(found.output_file, end="")
         """
     )

@@ -141,9 +141,9 @@ std::string draw_bars(const Results& results, const BenchmarkResult& benchmark, 
   double y = kRow / 2;
   for (const CaseResult* row : rows) {
     const Estimate value = value_of(row, figure);
+    const bool is_marked = figure == &CaseResult::result || row->on_pareto_front.value_or(true);
     shapes += svg_text(kLeft - 8, y, "end", html::text(row->what.label(), 27));
-    shapes += svg_line(row->on_pareto_front.value_or(true) ? "bar best" : "bar", x(0), y,
-                       x(value.mean), y);
+    shapes += svg_line(is_marked ? "bar best" : "bar", x(0), y, x(value.mean), y);
     shapes += svg_line("interval", x(value.low()), y, x(value.high()), y);
     shapes += svg_text(kChartWidth, y, "end", spelt(row, figure, value.mean));
     y += kRow;

@@ -69,7 +69,9 @@ std::int64_t PlanTable::count(const std::string& key, std::int64_t least) const 
   if (node == nullptr) return least;
   const std::int64_t number = node->value_exact<std::int64_t>().value_or(-1);
   if (number < least || number > 100'000)
-    refuse(key, fmt::format("it counts runs; write a whole number from {} to 100000", least));
+    refuse(key,
+           fmt::format("it counts runs; write a whole number from {} to 100000, without quotes",
+                       least));
   return number;
 }
 
