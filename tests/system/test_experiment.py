@@ -109,7 +109,8 @@ def test_idle_power_is_taken_off():
     assert "Energy is estimated" in experiment().stdout
     found = results()
     (case,) = found["cases"]
-    assert found["idle_w"] == pytest.approx(50, rel=0.5)
+    idle = found["runs"][0]
+    assert found["idle_w"] == pytest.approx(idle["energy_j"] / idle["time_s"])
     assert case["time_s"]["mean"] >= 0.2
     rest = case["energy_j"]["mean"] - found["idle_w"] * case["time_s"]["mean"]
     assert case["energy_above_idle_j"]["mean"] == pytest.approx(rest)

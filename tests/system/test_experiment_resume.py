@@ -62,7 +62,7 @@ def test_resuming_after_a_kill():
     to_come = [line.split()[2][2:] for line in listing if " command n=" in line]
     job.kill()
     job.wait()
-    wait_until(lambda: all(map(is_gone, others)))
+    wait_until(lambda: not any(process.is_running() for process in others))
     with open(HOME / "journal.jsonl", "a") as journal:
         journal.write('{"run": 3, "cut sh')
     first = lines_of("done")
