@@ -32,21 +32,21 @@ void record_stretch() {
 
 void note_poll(jobmeter_name name, std::int64_t start_ns, bool found) {
   const std::int64_t end_ns = os::monotonic_ns();
-  const bool paused = start_ns - polling.stretch_end_ns > kLongestGap;
-  // One pause may be the scheduler's doing, and two in a row are the program's.
-  if (paused && polling.had_pause) stop_polling();
+  const std::int64_t gap_ns = start_ns - polling.stretch_end_ns;
+  const bool paused = gap_ns > kLongestGap;
+  // Some pauses are the scheduler's doing. If they take most of the time, the program is at work.
+  if (paused) polling.paused_ns += gap_ns;
+  if (paused && polling.paused_ns > (start_ns - polling.since_ns) / 2) stop_polling();
   if (polling.name == 0) {
     polling = {.name = name, .since_ns = start_ns, .stretch_start_ns = start_ns};
   } else if (paused) {
     record_stretch();
     polling.stretch_start_ns = start_ns;
   }
-  polling.had_pause = paused;
   polling.stretch_end_ns = end_ns;
   if (found) return record_polling();
   if (polling.open_span != 0 || end_ns - polling.since_ns < kPatience) return;
   record_stretch();
-  polling.stretch_start_ns = polling.since_ns = end_ns;
   polling.open_span = jobmeter_begin(polling.name);
   jobmeter_set_communication(polling.open_span, JOBMETER_WAIT, 0, -1);
 }

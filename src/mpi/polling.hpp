@@ -11,8 +11,8 @@ namespace jobmeter::mpi {
 /// What a thread's polls have come to since one last found something.
 struct Polling {
   jobmeter_name name = 0;  ///< of the first; 0 if the thread is not polling
-  bool had_pause = false;  ///< just before the last poll
   std::int64_t since_ns = 0;
+  std::int64_t paused_ns = 0;  ///< between stretches
   std::int64_t stretch_start_ns = 0;
   std::int64_t stretch_end_ns = 0;
   jobmeter_span open_span = 0;

@@ -17,7 +17,8 @@ using Name = jobmeter_name;
 /// A negative index counts from the end.
 template <int index>
 auto argument(auto... all) {
-  return std::get<(index < 0 ? int{sizeof...(all)} + index : index)>(std::tuple(all...));
+  constexpr int kCount = sizeof...(all);
+  return std::get<static_cast<std::size_t>((kCount + index) % kCount)>(std::tuple(all...));
 }
 
 /// It says what it is before the call, so that a call which never returns is known too.

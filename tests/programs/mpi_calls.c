@@ -167,12 +167,21 @@ static void* talk_to_self(void* tag) {
   return NULL;
 }
 
-int main(void) {
+/* This one is for 30 ranks. */
+static int large_groups(void) {
+  MPI_Comm comm;
+  MPI_Comm_split(WORLD, rank % 3 == 0, 0, &comm);
+  MPI_Barrier(comm);
+  return MPI_Finalize();
+}
+
+int main(int argc, char** argv) {
   int level;
   char path[32];
   pthread_t threads[3];
-  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
   MPI_Comm_rank(WORLD, &rank);
+  if (argc > 1) return large_groups();
   left = (rank + 3) % 4, right = (rank + 1) % 4, out[0] = rank;
   sprintf(path, "expected.%d", rank);
   expected = fopen(path, "w");

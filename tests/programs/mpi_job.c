@@ -2,9 +2,9 @@
  *
  *   STEPS, WORK_MS   each of a step's two phases sleeps that long
  *   SPIN_MS          and the second uses that much CPU time
- *   POLL             ranks wait in a loop of MPI_Test
- *   CULPRIT, FROM    from that step, that rank's second phase sleeps EXTRA_MS more, or raises
- * SIGNAL
+ *   POLL             ranks wait in a loop of MPI_Test; with 2, a barrier follows that
+ *   PROBES           first they sleep 1 ms so many times, and look for two messages after each
+ *   CULPRIT, FROM    from that step, that rank sleeps EXTRA_MS more, or raises SIGNAL
  *
  * With MARKED defined it marks its steps and phases; without, it knows nothing of jobmeter. */
 #include <mpi.h>
@@ -36,6 +36,14 @@ static void spin_ms(int ms) {
   while (clock() < until) continue;
 }
 
+static void sleep_and_probe(int times) {
+  for (int i = 0, found; i < times; ++i) {
+    sleep_ms(1);
+    MPI_Iprobe(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Iprobe(MPI_ANY_SOURCE, 2, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  }
+}
+
 static int sum_over_ranks(int value) {
   int sum = 0;
   MPI_Request request;
@@ -45,6 +53,7 @@ static int sum_over_ranks(int value) {
   }
   MPI_Iallreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
   for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  if (setting("POLL", 0) == 2) MPI_Barrier(MPI_COMM_WORLD);
   return sum;
 }
 
@@ -61,6 +70,7 @@ int main(int argc, char** argv) {
     phase = jobmeter_begin(jobmeter_intern("solve"));
     sleep_ms(setting("WORK_MS", 0) + (is_faulty ? setting("EXTRA_MS", 0) : 0));
     spin_ms(setting("SPIN_MS", 0));
+    sleep_and_probe(setting("PROBES", 0));
     if (is_faulty) raise(setting("SIGNAL", 0));
     total += sum_over_ranks(1);
     jobmeter_end(phase);

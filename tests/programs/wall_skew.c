@@ -1,4 +1,5 @@
-/* Preloaded, this puts jobmeter's wall clock SKEW_S ahead. Linux has no namespace for that clock. */
+/* Preloaded, this puts jobmeter's wall clock SKEW_S ahead. Linux has no namespace for that clock.
+ */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <string.h>

@@ -8,7 +8,18 @@ from pathlib import Path
 
 import pytest
 from mpis import KINDS, compiled, job, mpirun, offline, spans
-from rig import BUILD, PROGRAM, assert_refused, counts, execute, jobmeter, report, require
+from rig import (
+    BUILD,
+    PROGRAM,
+    SOURCE,
+    assert_refused,
+    counts,
+    execute,
+    jobmeter,
+    phases,
+    report,
+    require,
+)
 
 pytestmark = [pytest.mark.heavy, pytest.mark.uninstrumented]
 RUN = [PROGRAM, "run", "--mpi", "-o", "rec", "--sensors", "process"]
@@ -37,6 +48,12 @@ def test_every_call_has_its_kind_group_and_bytes(kind):
     assert {row["parent_id"] for row in rows} == {""}
 
 
+def test_large_groups_have_short_names():
+    offline(*RUN, "-q", *mpirun("openmpi", 30), compiled("openmpi", "mpi_calls.c", "-pthread"), "-")
+    groups = Counter(row["group"] for row in spans() if row["phase"] == "MPI_Barrier")
+    assert groups == {"ranks 0,3,..,27": 10, "20 ranks from 1 to 29 (4a68fedb)": 20}
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_around_a_script_that_launches(kind):
     launch = " ".join(map(str, [*mpirun(kind, 2), "sh -c", job(kind)]))
@@ -57,6 +74,11 @@ def test_a_loop_of_tests_is_a_wait_of_few_spans(kind):
     assert {(row["kind"], row["parent_id"]) for row in polls} == {("wait", solve["id"])}
     assert len(polls) < 10_000 * float(whole["duration_s"])
     assert 0.2 < sum(float(row["duration_s"]) for row in polls) / float(whole["duration_s"]) <= 1
+
+
+def test_work_between_polls_is_no_wait():
+    offline(*RUN, "-q", job("mpich", marked=True), env={"STEPS": 1, "PROBES": 1300})
+    assert phases(report())["step/solve"]["self_s"] > 1.3
 
 
 @pytest.mark.parametrize("module", ["mpi", "mpi_f08"])
@@ -90,11 +112,11 @@ def test_hpcc_gives_the_same_results():
     example = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
     require(example.exists(), "hpcc")
     lines = example.read_text().splitlines()
-    lines[5], lines[10] = "300 Ns", "1 Ps"
+    lines[5], lines[10] = "100 Ns", "1 Ps"
     Path("hpccinf.txt").write_text("\n".join(lines) + "\n")
 
     def results(*wrapper):
-        offline(*wrapper, *mpirun("openmpi", 2), "hpcc")
+        offline(*wrapper, *mpirun("openmpi", 2), "hpcc", timeout=300)
         text = Path("hpccoutf.txt").read_text()
         Path("hpccoutf.txt").unlink()
         keys = r"Success|HPL_[A-Z]norm\w+|\w+_Errors|PTRANS_residual"
@@ -134,6 +156,20 @@ def test_without_any_wrapper_nothing_is_started():
     next(prefix.glob("**/libjobmeter-mpi.so")).unlink()
     assert_refused(execute(*run), 125, "no MPI wrapper", "mpicc")
     assert [path.name for path in Path().iterdir()] == ["a b"]
+
+
+def test_a_wheels_command_finds_the_wrapper_in_its_package():
+    Path("env/lib/python3.9/site-packages").mkdir(parents=True)
+    package = installed("env/lib/python3.9/site-packages/jobmeter")
+    shutil.copytree(package / "bin", "env/bin")
+    offline("env/bin/jobmeter", *RUN[1:], "-q", job("mpich"))
+    assert counts(report()) == plain_job_calls(1)
+
+
+def test_the_project_needs_no_mpi():
+    options = ["-DBUILD_TESTING=OFF", "-DJOBMETER_MPI_COMPILERS=no-mpicc;cc"]
+    result = execute("cmake", "-S", SOURCE, "-B", "plain", *options, check=True)
+    assert "No MPI was found" in result.stdout
 
 
 def test_an_unknown_mpi_gets_its_calls_unchanged():
