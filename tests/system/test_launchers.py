@@ -1,20 +1,21 @@
 """Real launchers on two hosts, whose monotonic and wall clocks both disagree."""
 
 import json
-import re
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 from hosts import Hosts
-from mpis import OPEN_MPI, job
-from rig import PROGRAM, SOURCE, counts, flowed, gaps, jobmeter, report, shard_files
+from mpis import OPEN_MPI, job, offline
+from rig import ACTOR, PROGRAM, SOURCE, counts, flowed, gaps, jobmeter, report, require, shard_files
 from slurm import slurm
 from test_docs import blocks
 
 pytestmark = [pytest.mark.heavy, pytest.mark.uninstrumented]
 SKEW_S = 3600
 RUN = [PROGRAM, "run", "--mpi"]
+DOCUMENTED = "".join(blocks(SOURCE / "docs/launchers.md", "bash")).splitlines()
 
 
 def skew_wall_clock(hosts, host):
@@ -117,14 +118,22 @@ def test_programs_side_by_side_under_open_mpi(cluster):
 
 
 def test_the_docs_commands(cluster):
-    page = SOURCE / "docs/launchers.md"
-    lines = [line for block in blocks(page, "bash") for line in block.splitlines()]
-    lines = [line for line in lines if re.search("^(srun|mpiexec)|-- srun", line)]
-    assert len(lines) >= 3
+    lines = [line for line in DOCUMENTED if "torchrun" not in line]
+    assert len(lines) >= 4
     for number, line in enumerate(lines):
         Path(str(number)).mkdir()
         Path(f"{number}/solver").symlink_to(job("mpich" if "mpiexec" in line else "openmpi"))
-        line = line.replace("mpiexec", "mpiexec.mpich").replace("node", "h")
-        cluster.run("sh", "-c", f"cd {number} && {line}")
+        line = line.replace("mpiexec", "mpiexec.mpich").replace("mpirun", "mpirun.openmpi")
+        cluster.run("sh", "-c", f"cd {number} && {line.replace('node', 'h')}")
         (recording,) = Path(str(number)).glob("*.jobmeter")
         assert report(recording)["run"]["hosts"] == ["h1", "h2"]
+
+
+@pytest.mark.parametrize("line", [line for line in DOCUMENTED if "torchrun" in line])
+def test_the_docs_torchrun_commands(line):
+    torch = SOURCE / "build/torch/bin"
+    require((torch / "torchrun").exists(), "PyTorch, from scripts/install-torch")
+    Path("train.py").write_text(f"import os\nos.execl('{ACTOR}', 'actor', 'spans 1 a')")
+    offline("sh", "-c", line, env={"PATH": f"{torch}:{os.environ['PATH']}"})
+    summary = report("train.jobmeter")
+    assert (summary["run"]["rank_count"], counts(summary)) == (4, {"a": 4})

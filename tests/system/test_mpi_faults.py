@@ -1,0 +1,128 @@
+"""Real faults in MPI jobs: the culprit is named, and the ranks that wait for it are not."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+from mpis import OFFLINE, OPEN_MPI, job, mpirun, offline
+from rig import PROGRAM, Job, environment, execute, jobmeter, require, wait_until
+
+pytestmark = [pytest.mark.heavy, pytest.mark.uninstrumented]
+RUN = [PROGRAM, "run", "--mpi", "-q", "-o", "rec"]
+SLOW = {"STEPS": 25, "WORK_MS": 10, "CULPRIT": 2, "EXTRA_MS": 60}
+
+
+def stragglers(recording="rec"):
+    return json.loads(jobmeter("stragglers", recording, "--format", "json").stdout)
+
+
+def unmet(reason):
+    return pytest.mark.xfail(reason=reason, strict=True)
+
+
+def culprit_of(found, verdict):
+    assert (found["verdict"], len(found["stragglers"])) == (verdict, 1), found["findings"]
+    return found["stragglers"][0]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def stopped_jobs(tmp_path_factory):
+    """A hang shows after 10 s, which the other tests use. Waiting ranks spin, at low priority."""
+    require(os.geteuid() == 0, "root")
+    launches = {}
+    for name, marked in [("marked", True), ("unmarked", False), ("polling", True)]:
+        directory = tmp_path_factory.mktemp(name)
+        fault = {
+            "STEPS": 20,
+            "WORK_MS": 1,
+            "CULPRIT": 1,
+            "FROM": 12,
+            "SIGNAL": signal.SIGSTOP.value,
+        }
+        ranks = [*mpirun("openmpi", 3), "nice", "-n19", job(marked=marked)]
+        launches[name] = (
+            directory / "rec",
+            subprocess.Popen(
+                [str(word) for word in [*OFFLINE, *RUN, *ranks]],
+                cwd=directory,
+                env=environment({**OPEN_MPI, **fault, "POLL": int(name == "polling")}),
+                stdin=subprocess.DEVNULL,
+            ),
+        )
+    yield {name: recording for name, (recording, _) in launches.items()}
+    for _, launch in launches.values():
+        launch.terminate()
+    for _, launch in launches.values():
+        launch.wait()
+
+
+def test_a_sleep_in_one_phase():
+    offline(*mpirun("openmpi", 4), *RUN, job(marked=True), env=SLOW)
+    found = stragglers()
+    culprit = culprit_of(found, "slow_rank")
+    assert (culprit["rank"], culprit["phase"]) == (2, "step/solve")
+    assert culprit["slowdown"] > 2
+    assert found["job_slowdown"] > 1.3
+
+
+@pytest.mark.parametrize(
+    ("kind", "ranks", "poll"),
+    [
+        ("openmpi", 4, 0),
+        pytest.param("openmpi", 3, 1, marks=unmet("non-blocking collectives make no steps")),
+        pytest.param(
+            "openmpi", 3, 2, marks=unmet("polling outside every phase counts as own time")
+        ),
+        ("mpich", 2, 0),
+    ],
+)
+def test_a_slow_rank_of_an_unmarked_program(kind, ranks, poll):
+    offline(*RUN, *mpirun(kind, ranks), job(kind), env={**SLOW, "CULPRIT": 1, "POLL": poll})
+    assert culprit_of(stragglers(), "slow_rank")["rank"] == 1
+
+
+def test_a_slowdown_that_starts_mid_run():
+    offline(*mpirun("openmpi", 4), *RUN, job(marked=True), env={**SLOW, "STEPS": 55, "FROM": 35})
+    culprit = culprit_of(stragglers(), "slow_rank")
+    assert (culprit["rank"], culprit["last_step"]) == (2, 54)
+    assert abs(culprit["first_step"] - 35) <= 3
+
+
+def test_a_hog_on_one_ranks_cpu():
+    """That rank is nice, so that the hog takes most of their CPU."""
+    cpus = sorted(os.sched_getaffinity(0))
+    require(len(cpus) > 1, "two CPUs")
+    shared, free = ["taskset", "-c", cpus[0]], ["taskset", "-c", ",".join(map(str, cpus[1:]))]
+    Job(*shared, "sh", "-c", "while :; do :; done")
+    rank = [*RUN, job(marked=True)]
+    ranks = [*free, *rank, ":", "-n", 1, *shared, "nice", "-n12", *rank]
+    offline(*mpirun("openmpi", 2), *ranks, env={"STEPS": 20, "WORK_MS": 5, "SPIN_MS": 6})
+    culprit = culprit_of(stragglers(), "slow_rank")
+    assert (culprit["rank"], culprit["cause"]) == (2, "contention")
+
+
+@pytest.mark.parametrize("is_inside", [True, False], ids=["inside", "around"])
+def test_a_killed_rank(is_inside):
+    """The launcher then kills the others."""
+    fault = {**OPEN_MPI, **SLOW, "EXTRA_MS": 300, "FROM": 12, "SIGNAL": signal.SIGKILL.value}
+    launcher = mpirun("openmpi", 3)
+    command = [*launcher, *RUN] if is_inside else [*RUN, *launcher]
+    assert execute(*OFFLINE, *command, job(marked=True), env=fault).returncode == 128 + 9
+    culprit = culprit_of(stragglers(), "hang")
+    assert (culprit["rank"], culprit["phase"]) == (2, "step/solve")
+
+
+@pytest.mark.parametrize("name", ["marked", "unmarked", "polling"])
+def test_a_stopped_rank_is_named_while_the_others_wait(stopped_jobs, name):
+    def verdict_is_in():
+        found = stragglers(stopped_jobs[name])
+        return found if found["verdict"] == "hang" else time.sleep(0.5)
+
+    culprit = culprit_of(wait_until(verdict_is_in), "hang")
+    assert (culprit["rank"], culprit["phase"] or "") == (
+        1,
+        "" if name == "unmarked" else "step/solve",
+    )
