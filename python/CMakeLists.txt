@@ -14,9 +14,9 @@ foreach(file IN LISTS files)
 endforeach()
 file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
 
-function(jobmeter_python_module name)
+function(jobmeter_python_module name domain)
   file(GLOB sources CONFIGURE_DEPENDS "${name}/*.cpp")
-  nanobind_add_module(_${name} NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN jobmeter
+  nanobind_add_module(_${name} NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN ${domain}
     ${sources})
   target_link_libraries(_${name} PRIVATE ${ARGN})
   set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
@@ -26,10 +26,18 @@ function(jobmeter_python_module name)
   endif()
 endfunction()
 
-jobmeter_python_module(marks jobmeter::jobmeter)
+jobmeter_python_module(marks jobmeter_marks jobmeter::jobmeter jobmeter_protocol)
+# A process gets the first libstdc++ that it loads. If that were the system's, conda's PyTorch could
+# not be imported after jobmeter.
+include(CheckLinkerFlag)
+set(own_runtime -static-libstdc++ "LINKER:--exclude-libs,ALL")
+check_linker_flag(CXX "${own_runtime}" JOBMETER_HAS_STATIC_RUNTIME)
+if(JOBMETER_HAS_STATIC_RUNTIME)
+  target_link_options(_marks PRIVATE ${own_runtime})
+endif()
 target_compile_definitions(_marks PRIVATE JOBMETER_VERSION="${PROJECT_VERSION}")
-jobmeter_python_module(analysis jobmeter_report jobmeter_export)
-jobmeter_python_module(experiment jobmeter_experiment)
+jobmeter_python_module(analysis jobmeter jobmeter_report jobmeter_export)
+jobmeter_python_module(experiment jobmeter jobmeter_experiment)
 target_compile_options(nanobind-static PRIVATE -w)
 
 # In a wheel the package is the prefix of a whole installation, so the library finds the program

@@ -129,6 +129,7 @@ NB_MODULE(_analysis, module) {
   bind_reports(module);
   bind_recordings(module);
   bind_charts(module);
+  bind_stragglers(module);
   bind_tables(module);
   bind_usage(module);
 }

@@ -9,41 +9,59 @@ from __future__ import annotations
 
 from ._errors import Error
 from ._marks import VERSION as __version__
-from ._marks import count, gauge, phase, record_phase, step
+from ._marks import (
+    communication,
+    count,
+    gauge,
+    phase,
+    record_communication,
+    record_phase,
+    set_peer_group,
+    step,
+)
 
 __all__ = [
+    "Detector",
     "Error",
     "Recording",
     "Sensor",
     "Session",
+    "StragglerReport",
     "__version__",
+    "communication",
     "count",
     "gauge",
     "netcheck",
     "phase",
+    "record_communication",
     "record_phase",
     "run_experiment",
+    "set_peer_group",
     "step",
 ]
 
 TYPE_CHECKING = False  # to import typing would take longer than all the rest
 if TYPE_CHECKING:
+    from . import torch as torch
+    from ._detector import Detector
     from ._netcheck import netcheck
     from ._recording import Recording
     from ._results import *  # noqa: F403
     from ._run_experiment import run_experiment
     from ._sensor import Sensor
     from ._session import Session
+    from ._stragglers import StragglerReport
 else:
 
     def __getattr__(name: str) -> object:
         """The rest is loaded on first use, so that a program that only marks starts quickly."""
-        if name[:1].isupper() or name in __all__:
-            from importlib import import_module
+        from importlib import import_module
 
-            module = import_module(
-                f"._{name.lower()}" if name in __all__ else "._results", __name__
-            )
+        if name == "torch":
+            return import_module(".torch", __name__)
+        if name[:1].isupper() or name in __all__:
+            stem = "stragglers" if name == "StragglerReport" else name.lower()
+            module = import_module(f"._{stem}" if name in __all__ else "._results", __name__)
             if name in __all__ or name in module.__all__:
                 return globals().setdefault(name, getattr(module, name))
         raise AttributeError(f"module 'jobmeter' has no attribute {name!r}")

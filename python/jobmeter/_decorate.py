@@ -8,7 +8,7 @@ import sys
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
-from ._marks import Phase
+from ._marks import Phase, communication
 
 Function = Callable[..., Any]
 
@@ -27,6 +27,38 @@ def decorate(phase: Phase, function: Any) -> Any:
     else:
         wrap = _wrap_plain
     return functools.wraps(function)(wrap(phase, function))
+
+
+class Sized:
+    """What communication() returns if `bytes` is a function of each call's arguments."""
+
+    def __init__(self, name: str, kind: Any, group: Any, size: Function, gpu: bool) -> None:
+        self._phase = functools.partial(communication, name, kind=kind, group=group, gpu=gpu)
+        self._size = size
+
+    def __enter__(self) -> None:
+        raise TypeError("bytes can be a function only in a decorator; in `with`, give a number")
+
+    def __exit__(self, *exception: object) -> None: ...
+
+    def __call__(self, function: Any) -> Any:
+        if isinstance(function, (staticmethod, classmethod)):
+            return type(function)(self(function.__func__))
+        if isinstance(function, type) or not callable(function):
+            raise TypeError(f"a phase decorates a function or a method, not {function!r}")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("a generator has no one size; use `with` around each of its transfers")
+
+        def timed(*arguments: Any, **keywords: Any) -> Any:
+            with self._phase(bytes=self._size(*arguments, **keywords)):
+                return function(*arguments, **keywords)
+
+        async def awaited(*arguments: Any, **keywords: Any) -> Any:
+            with self._phase(bytes=self._size(*arguments, **keywords)):
+                return await function(*arguments, **keywords)
+
+        wrapper: Function = awaited if inspect.iscoroutinefunction(function) else timed
+        return functools.wraps(function)(wrapper)
 
 
 def _wrap_plain(phase: Phase, function: Function) -> Function:

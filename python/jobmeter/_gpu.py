@@ -29,14 +29,16 @@ class Timer:
         self.begin = cuda.Event(enable_timing=True)
         self.end = cuda.Event(enable_timing=True)
 
-    def __call__(self, span: int) -> None:
+    def __call__(self, span: int, on_current_stream: bool = False) -> None:
         """Stops. A time that is promised here and never given is reported as lost."""
         self.span = span
         try:
-            if (cuda := _started_cuda()) is None:
+            if (cuda := started_cuda()) is None:
                 return
             _marks.set_gpu_time(span, _marks.UNKNOWN)
             if not cuda.is_current_stream_capturing():
+                if on_current_stream:
+                    self.stream = cuda.current_stream(self.stream.device)
                 _timers.stop(self)
         except Exception:
             pass
@@ -93,7 +95,7 @@ _timers = Timers()
 _inherited: list[Timers] = []
 
 
-def _started_cuda() -> Any:
+def started_cuda() -> Any:
     """torch says that CUDA is not initialised in a forked child, which cannot use it."""
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     return cuda if cuda is not None and cuda.is_initialized() else None
@@ -102,7 +104,7 @@ def _started_cuda() -> Any:
 def start_timer() -> Timer | None:
     """While a graph is being captured no work runs, and to query an event would spoil the graph."""
     try:
-        if (cuda := _started_cuda()) is not None and not cuda.is_current_stream_capturing():
+        if (cuda := started_cuda()) is not None and not cuda.is_current_stream_capturing():
             return _timers.start(cuda)
     except Exception:
         pass
@@ -113,7 +115,7 @@ def collect(patience_s: float = PATIENCE_S) -> None:
     """Gives the pending times, waiting at most this long for the device to reach them."""
     deadline = time.monotonic() + patience_s
     try:
-        while _timers.pending and not _started_cuda().is_current_stream_capturing():
+        while _timers.pending and not started_cuda().is_current_stream_capturing():
             _timers.collect()
             if not _timers.pending or time.monotonic() >= deadline:
                 return

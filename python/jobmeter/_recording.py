@@ -17,6 +17,7 @@ from ._errors import Error
 from ._files import StrPath, absolute, whole_file
 from ._report import Report, parse_report
 from ._rows import Key, Rows
+from ._stragglers import StragglerReport, check_steps, check_threshold
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -72,6 +73,8 @@ class Recording:
     ranks = _Part[Rows[results.Rank]]("One for each role, rank, attempt and host.")
     requests = _Part[Rows[results.Request]]("By the path of the phase that made the calls.")
     work = _Part[Rows[results.Work]]("The totals of count(), by name.")
+    communication = _Part[Rows[results.Communication]]("By operation; the longest first.")
+    benchmarks = _Part[Rows[results.Benchmark]]("The results of HPL and of OSU's tests, by name.")
     losses = _Part[results.Losses]("What the recording lacks.")
     overhead = _Part[results.Overhead]("What the recording itself cost.")
     machines = _Part[Rows[results.Machine]]("One for each host.")
@@ -107,6 +110,20 @@ class Recording:
         """The minimum, mean, P95 and maximum of CPU, memory, GPU and power, on one host."""
         name = choose_host(_analysis.hosts_of(self._shards), host)
         return results.Statistics(**_analysis.statistics(self._shards, name))
+
+    def stragglers(
+        self, threshold: float = 1.1, warmup_steps: int = 5, role: str | None = None
+    ) -> StragglerReport:
+        """Compares the ranks, as `jobmeter stragglers` does; by default those of the worst role."""
+        warmup_steps = check_steps("warmup_steps", warmup_steps, 0)
+        if role is not None and not isinstance(role, str):
+            raise TypeError(f"role must be a str, not {type(role).__name__}")
+
+        def compare(threshold: float) -> _analysis.Stragglers:
+            options = _analysis.StragglerOptions(threshold, warmup_steps, role, [])
+            return _analysis.find_stragglers(self._shards, options)
+
+        return StragglerReport(compare, check_threshold("threshold", threshold))
 
     @overload
     def report(self, path: None = None, *, format: str | None = None, all: bool = False) -> str: ...

@@ -24,6 +24,8 @@ class Report:
     ranks: Rows[results.Rank]
     requests: Rows[results.Request]
     work: Rows[results.Work]
+    communication: Rows[results.Communication]
+    benchmarks: Rows[results.Benchmark]
     losses: results.Losses
     overhead: results.Overhead
     machines: Rows[results.Machine]
@@ -34,6 +36,11 @@ class Report:
 def parse_report(text: str) -> Report:
     report: Report = _converter(Report)(json.loads(text))
     return report
+
+
+def fields_of(kind: type, content: dict[str, Any]) -> list[Any]:
+    """The arguments of a dataclass."""
+    return list(vars(_converter(kind)(content)).values())
 
 
 @functools.cache

@@ -7,10 +7,15 @@ None means that a figure was not measured. Units are SI, and end each name.
 from dataclasses import dataclass
 from typing import Optional
 
+from ._benchmarks import Benchmark, BenchmarkRow, PowerHistogram
 from ._rows import Rows
 from ._usage import History, Snapshot, Spread, Statistics, Usage
 
 __all__ = [
+    "Benchmark",
+    "BenchmarkRow",
+    "Communication",
+    "Culprit",
     "Domain",
     "Energy",
     "History",
@@ -21,14 +26,17 @@ __all__ = [
     "Network",
     "Overhead",
     "PhaseSummary",
+    "PowerHistogram",
     "Process",
     "Rank",
     "RankPhase",
+    "RankTimes",
     "Remark",
     "Request",
     "Role",
     "Rows",
     "Run",
+    "Score",
     "SensorStatus",
     "Server",
     "Snapshot",
@@ -241,6 +249,58 @@ class Work:
     total: Figure
     per_s: Figure
     energy_per_unit_j: Figure
+
+
+@dataclass(frozen=True)
+class Communication:
+    """One operation in one group, summed over the ranks of a role."""
+
+    role: str
+    operation: str
+    group: Optional[str]
+    kind: str
+    count: int
+    bytes: Count
+    total_s: float
+    wait_s: Figure
+    transfer_s: Figure
+    bandwidth_bytes_per_s: Figure
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """A rank that holds the others back. `phase` is a path joined by /."""
+
+    rank: int
+    host: str
+    phase: Optional[str]
+    slowdown: Figure
+    first_step: Count
+    last_step: Count
+    cause: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class RankTimes:
+    """One rank's times over the steps that were judged."""
+
+    rank: int
+    host: str
+    peer_group: Optional[str]
+    own_s: Figure
+    communication_s: Figure
+    wait_s: Figure
+
+
+@dataclass(frozen=True)
+class Score:
+    """NVRx's scores of one rank in one phase. 1 is the best."""
+
+    rank: int
+    phase: Optional[str]
+    relative: Figure
+    individual: Figure
 
 
 @dataclass(frozen=True)

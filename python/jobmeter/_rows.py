@@ -73,8 +73,10 @@ def _spell(key: Key) -> str:
 
 
 def _path_of(row: object) -> tuple[str, ...] | None:
-    key: Key | None = getattr(row, "path", getattr(row, "name", None))
-    return None if key is None else _as_path(key)
+    for field in ("path", "name", "operation"):
+        if (key := getattr(row, field, None)) is not None:
+            return _as_path(key)
+    return None
 
 
 def _traits(row: object) -> dict[str, Any]:
@@ -86,7 +88,7 @@ def _how_to_choose(key: Key, found: list[Row]) -> str:
     first = max(all_traits, key=len)
     choice = ", ".join(
         f"{name}={first[name]!r}"
-        for name in dict.fromkeys(("role", "host", *first.get("labels", ())))
+        for name in dict.fromkeys(("role", "host", "group", "kind", *first.get("labels", ())))
         if name in first and any(traits.get(name) != first[name] for traits in all_traits)
     )
     how = f".where({choice}){_spell(key)}" if choice else ".where()"

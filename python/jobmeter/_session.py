@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc as collector
 import os
 import sys
 import threading
@@ -9,7 +8,7 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from . import _exit, _gpu, _marks, _options, _sensor
+from . import _collections, _exit, _gpu, _marks, _options, _sensor
 from ._errors import Error, tell_user
 from ._options import StrPath
 from ._sensor import Sensor
@@ -32,6 +31,7 @@ class Session:
             own Sensor classes. "default" stands for the usual ones, and [] only times phases.
         report: a file to write at the end, also after an exception. Its extension is the format.
         role: this program's part in the job, such as "server".
+        peer_group: this rank is compared only with those that give the same name.
         force: replace another run's recording in `output`.
         power_model: (idle_w, full_w), to estimate energy from CPU load if no sensor measures it.
         gc: record the garbage collector's pauses as phases.
@@ -49,6 +49,7 @@ class Session:
         sensors: Iterable[str | Sensor] | None = None,
         report: StrPath | None = None,
         role: str | None = None,
+        peer_group: str | int | None = None,
         force: bool = False,
         power_model: tuple[float, float] | None = None,
         gc: bool = False,
@@ -62,11 +63,13 @@ class Session:
             "default" if sensors is None else sensors, self._interval_s
         )
         commands = [sensor_commands] if isinstance(sensor_commands, str) else sensor_commands
+        self._peer_group = str(peer_group) if isinstance(peer_group, int) else peer_group
         options = [
             ("output", output),
             ("interval", None if interval is None else f"{self._interval_s:.9f}"),
             ("sensors", names),
             ("role", role),
+            ("peer-group", self._peer_group),
             ("force", "true" if force else None),
             ("power-model", None if power_model is None else _options.power_model(power_model)),
             ("config", config),
@@ -116,11 +119,11 @@ class Session:
                 _copy_environment()
                 if not self._has_joined:
                     _tell_of_older_workers()
+                elif self._peer_group is not None:
+                    _marks.set_peer_group(self._peer_group)
                 _sensor.start_readers(self._readers)
-                # A session inside another must not record each pause twice.
-                self._marks_gc &= _marks.mark_collection not in collector.callbacks
                 if self._marks_gc:
-                    collector.callbacks.append(_marks.mark_collection)
+                    _collections.mark(self)
             except BaseException:
                 self.stop()
                 raise
@@ -211,8 +214,7 @@ class Session:
                 steps.callback(self._native.flush)
             steps.callback(_sensor.stop_readers, self._readers)
             steps.callback(_gpu.collect)
-            if self._marks_gc and _marks.mark_collection in collector.callbacks:
-                collector.callbacks.remove(_marks.mark_collection)
+            _collections.unmark(self)
 
     def _stop_at_exit(self) -> None:
         try:
@@ -241,7 +243,7 @@ def _tell_of_older_workers() -> None:
 
 def _copy_environment() -> None:
     """os.environ is a copy, and a child that is given it must find the recording too."""
-    for name in ("JOBMETER_JOIN", "JOBMETER_ROLE"):
+    for name in ("JOBMETER_JOIN", "JOBMETER_ROLE", "JOBMETER_PEER_GROUP"):
         if (value := _marks.getenv(name)) is not None:
             os.environ[name] = os.fsdecode(value)
         else:

@@ -16,12 +16,17 @@ Facts::Facts(nb::handle request, nb::handle metadata) {
 }
 
 void Facts::attach_to(jobmeter_span span) const {
+  if (operation_) operation_->attach_to(span);
   if (request_) jobmeter_set_request(span, request_->c_str());
   for (const Note& note : metadata_) jobmeter_set_metadata(span, note.name, note.value.c_str());
 }
 
 nb::dict Facts::as_keywords() const {
   nb::dict keywords;
+  if (operation_) {
+    operation_->add_to(keywords);
+    return keywords;
+  }
   nb::dict metadata;
   for (const Note& note : metadata_) metadata[note.key] = nb::str(note.value.c_str());
   keywords["metadata"] = metadata;

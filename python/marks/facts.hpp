@@ -1,11 +1,12 @@
-// The `request` and `metadata` arguments of a mark.
+// What a mark says beside its name: `request` and `metadata`, or that it is communication.
 #pragma once
 
 #include <optional>
 #include <string>
-
+#include <utility>
 #include <vector>
 
+#include "operation.hpp"
 #include "text.hpp"
 
 namespace jobmeter::python {
@@ -14,6 +15,10 @@ class Facts {
  public:
   /// Either may be None. Their text is taken now, so later changes to them have no effect.
   Facts(nb::handle request, nb::handle metadata);
+
+  explicit Facts(Operation operation) : operation_(std::move(operation)) {}
+
+  bool is_communication() const { return operation_.has_value(); }
 
   void attach_to(jobmeter_span span) const;
 
@@ -27,6 +32,7 @@ class Facts {
     std::string value;
   };
 
+  std::optional<Operation> operation_;
   std::optional<std::string> request_;
   std::vector<Note> metadata_;
 };

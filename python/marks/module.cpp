@@ -9,6 +9,7 @@
 #include "facts.hpp"
 #include "nesting.hpp"
 #include "phase.hpp"
+#include "protocol/identity.hpp"
 
 namespace jobmeter::python {
 namespace {
@@ -56,12 +57,48 @@ void record_phase(nb::handle name, nb::handle duration, nb::handle start, nb::ha
   jobmeter_end(span);
 }
 
+void record_communication(nb::handle name, nb::handle duration, nb::handle kind, nb::handle group,
+                          nb::handle bytes, nb::handle start, nb::handle gpu, nb::handle blocking) {
+  const jobmeter_name id = name_of(name);
+  const double duration_s = seconds_of(duration, "duration_s");
+  const double gpu_s = gpu.is_none() ? JOBMETER_UNKNOWN : seconds_of(gpu, "gpu_s");
+  const double start_s = start.is_none() ? now_s<std::chrono::steady_clock>() - duration_s
+                                         : on_monotonic_clock(seconds_of(start, "start_s", 1e10));
+  const Operation operation(kind, group, bytes);
+  const jobmeter_span parent = nb::bool_(blocking) ? parent_of_past_span() : 0;
+  const jobmeter_span span = jobmeter_begin_past(id, parent, duration_s, start_s);
+  operation.attach_to(span);
+  if (!gpu.is_none()) jobmeter_set_gpu_time(span, gpu_s);
+  jobmeter_end(span);
+}
+
+/// A thread with no phase of its own may be working for another, whose id is then `employer`.
+jobmeter_span begin_blocked(nb::handle name, nb::handle kind, nb::handle group, nb::handle bytes,
+                            std::uint64_t employer) {
+  const Operation operation(kind, group, bytes);
+  const jobmeter_span own = enclosing_span();
+  const jobmeter_span span =
+      jobmeter_begin_under(name_of(name), own != 0 ? own : innermost_span_of(employer));
+  operation.attach_to(span);
+  return span;
+}
+
+/// For an asynchronous operation that has completed just now.
+jobmeter_span begin_completed(nb::handle name, nb::handle kind, nb::handle group, nb::handle bytes,
+                              double duration_s) {
+  const Operation operation(kind, group, bytes);
+  const jobmeter_span span = jobmeter_begin_past(name_of(name), 0, duration_s,
+                                                 now_s<std::chrono::steady_clock>() - duration_s);
+  operation.attach_to(span);
+  return span;
+}
+
 /// For gc.callbacks. Only one collection runs at a time.
 void mark_collection(const nb::str& stage, const nb::dict& details) {
   static jobmeter_span span = 0;
   jobmeter_end(std::exchange(span, 0));
   if (PyUnicode_CompareWithASCIIString(stage.ptr(), "start") != 0) return;
-  span = jobmeter_begin_under(jobmeter_intern("garbage collection"), enclosing_span());
+  span = jobmeter_begin_under(jobmeter_intern("gc"), enclosing_span());
   jobmeter_set_metadata(span, jobmeter_intern("generation"),
                         text_of(nb::object(details["generation"])).c_str());
 }
@@ -99,6 +136,33 @@ constexpr const char* kRecordPhaseDoc = R"(Records a phase that was timed elsewh
 
 `start_s` is from time.time(), time.monotonic() or time.perf_counter(). Without it the phase has no
 place in time: it counts in its own statistics, but not in its parent's self time or in energy.)";
+
+constexpr const char* kRecordCommunicationDoc =
+    R"(Records communication that was timed elsewhere. Without `start_s`, it has ended just now.
+
+One that is not `blocking` ran beside this rank's own work, and takes no time from any phase.)";
+
+void add_communication(nb::module_& module) {
+  module.def("record_communication", record_communication, "name"_a.none(), "duration_s"_a.none(),
+             nb::kw_only(), "kind"_a.none() = "collective", "group"_a = nb::none(),
+             "bytes"_a = nb::none(), "start_s"_a = nb::none(), "gpu_s"_a = nb::none(),
+             "blocking"_a.none() = true, kRecordCommunicationDoc);
+  module.def(
+      "set_peer_group",
+      [](nb::handle name) { jobmeter_set_peer_group(label_of(name, "a peer group").c_str()); },
+      "name"_a.none(), "Says which ranks do the same work as this one: those with the same name.");
+  module.def("begin_blocked", begin_blocked, nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg().none(), nb::arg());
+  module.def("begin_completed", begin_completed, nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg().none(), nb::arg());
+  module.def("end", jobmeter_end);
+  module.def("this_thread", [] { return PyThreadState_Get()->id; });
+  module.def("steps_begun", steps_begun);
+  module.def("role_and_rank", [] {
+    const protocol::Identity identity = protocol::identity_from_environment();
+    return nb::make_tuple(nb::bytes(identity.role), identity.rank);
+  });
+}
 
 void add_marks(nb::module_& module) {
   module.def("record_phase", record_phase, "name"_a.none(), "duration_s"_a.none(), nb::kw_only(),
@@ -144,5 +208,6 @@ NB_MODULE(_marks, module) {
   module.attr("VERSION") = JOBMETER_VERSION;
   jobmeter::python::add_phases(module);
   jobmeter::python::add_marks(module);
+  jobmeter::python::add_communication(module);
   jobmeter::python::add_sessions(module);
 }

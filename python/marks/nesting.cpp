@@ -24,6 +24,7 @@ struct Thread {
 PyTypeObject* span_type;
 PyObject* newest_of_context;
 std::uint64_t last_order;
+std::uint64_t step_count;
 /// Never destroyed: daemon threads may mark while the process exits.
 std::unordered_map<std::uint64_t, Thread>* threads;
 Thread* last_thread;
@@ -152,6 +153,7 @@ Span* begin_span(const Label& label) {
   if (generator == nullptr && parent != nullptr) span->generator = parent->generator;
   span->context = state.context;
   span->is_open = true;
+  step_count += label.is_step ? 1 : 0;
   span->token =
       begin_in_library(thread, label, parent != nullptr ? parent->token : 0, generator != nullptr);
   return span;
@@ -183,6 +185,15 @@ jobmeter_span enclosing_span() {
   const Span* span = find_parent(state, thread_of(state));
   return span != nullptr ? span->token : 0;
 }
+
+jobmeter_span innermost_span_of(std::uint64_t thread) {
+  const auto entry = threads->find(thread);
+  if (entry == threads->end()) return 0;
+  const Span* span = first_open(entry->second.newest, [](const Span&) { return true; });
+  return span != nullptr ? span->token : 0;
+}
+
+std::uint64_t steps_begun() { return step_count; }
 
 jobmeter_span parent_of_past_span() {
   const jobmeter_span span = enclosing_span();

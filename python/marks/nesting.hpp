@@ -52,4 +52,10 @@ jobmeter_span enclosing_span();
 /// The same for jobmeter_begin_past(), which can also go inside a phase of C or C++.
 jobmeter_span parent_of_past_span();
 
+/// The innermost span of another thread, outside its coroutines and generators, or 0.
+jobmeter_span innermost_span_of(std::uint64_t thread);
+
+/// On all threads, also outside a recording.
+std::uint64_t steps_begun();
+
 }  // namespace jobmeter::python

@@ -172,16 +172,44 @@ struct Arguments {
   std::unique_ptr<Facts> facts;
 };
 
+/// `subject` is a name, or a function to decorate, which gives its own.
+nb::object make_named(nb::handle subject, bool gpu, std::unique_ptr<Facts> facts) {
+  if (PyUnicode_Check(subject.ptr()) || !nb::hasattr(subject, "__qualname__")) {
+    return make_phase({name_of(subject)}, subject, gpu, std::move(facts));
+  }
+  const nb::object name = nb::getattr(subject, "__qualname__");
+  return decorate(make_phase({name_of(name)}, name, gpu, std::move(facts)), subject);
+}
+
+PyObject* communication(PyObject* /*module*/, PyObject* arguments, PyObject* keywords) {
+  return guarded([&] {
+    const char* names[] = {"name", "kind", "group", "bytes", "gpu", nullptr};
+    const nb::str usual_kind("collective");
+    PyObject* name = nullptr;
+    PyObject* kind = usual_kind.ptr();
+    PyObject* group = Py_None;
+    PyObject* bytes = Py_None;
+    int gpu = 0;
+    if (PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$OOOp:communication",
+                                    const_cast<char**>(names), &name, &kind, &group, &bytes,
+                                    &gpu) == 0) {
+      nb::raise_python_error();
+    }
+    const bool varies = PyCallable_Check(bytes) != 0;
+    auto facts = std::make_unique<Facts>(Operation(kind, group, varies ? Py_None : bytes));
+    if (!varies) return make_named(name, gpu != 0, std::move(facts));
+    name_of(name);  // a mistake shows here, and not at the first call
+    return nb::module_::import_("jobmeter._decorate")
+        .attr("Sized")(nb::handle(name), nb::handle(kind), nb::handle(group), nb::handle(bytes),
+                       gpu != 0);
+  });
+}
+
 PyObject* phase(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
                 PyObject* keywords) {
   return guarded([&] {
     Arguments given("phase", "name", values, count, keywords);
-    if (PyUnicode_Check(given.subject.ptr()) || !nb::hasattr(given.subject, "__qualname__")) {
-      return make_phase({name_of(given.subject)}, given.subject, given.gpu, std::move(given.facts));
-    }
-    const nb::object name = nb::getattr(given.subject, "__qualname__");
-    return decorate(make_phase({name_of(name)}, name, given.gpu, std::move(given.facts)),
-                    given.subject);
+    return make_named(given.subject, given.gpu, std::move(given.facts));
   });
 }
 
@@ -218,8 +246,9 @@ PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
     const Phase& phase = *reinterpret_cast<Phase*>(self);
     const nb::dict keywords = phase.facts != nullptr ? phase.facts->as_keywords() : nb::dict();
     keywords["gpu"] = phase.gpu;
-    const nb::object maker =
-        nb::module_::import_("jobmeter._marks").attr(phase.label.is_step ? "step" : "phase");
+    const char* function = phase.label.is_step ? "step" : "phase";
+    if (phase.facts != nullptr && phase.facts->is_communication()) function = "communication";
+    const nb::object maker = nb::module_::import_("jobmeter._marks").attr(function);
     return nb::make_tuple(nb::module_::import_("functools")
                               .attr("partial")(maker, nb::handle(phase.subject), **keywords),
                           nb::tuple());
@@ -244,6 +273,15 @@ constexpr const char* kStepDoc = R"(step(number=None, *, gpu=False, request=None
 
 A phase named "step" that also numbers the steps. By default each thread counts on from its last.)";
 
+constexpr const char* kCommunicationDoc =
+    R"(communication(name, *, kind='collective', group=None, bytes=None, gpu=False)
+--
+
+A phase in which this rank is blocked on others, so that the time is not its own.
+
+`kind` is "collective", "p2p" or "wait". `group` has the same name on all its members, and is None
+for all ranks. In a decorator, `bytes` may be a function of the call's arguments.)";
+
 char type_doc[] = "What phase() and step() return. Any number of threads and tasks can share one.";
 
 }  // namespace
@@ -265,6 +303,7 @@ void add_phases(nb::module_& module) {
   static PyMethodDef functions[] = {
       {"phase", method(phase), METH_FASTCALL | METH_KEYWORDS, kPhaseDoc},
       {"step", method(step), METH_FASTCALL | METH_KEYWORDS, kStepDoc},
+      {"communication", method(communication), METH_VARARGS | METH_KEYWORDS, kCommunicationDoc},
       {}};
   prepare_nesting();
   phase_type = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));

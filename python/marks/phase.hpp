@@ -4,7 +4,7 @@
 
 namespace jobmeter::python {
 
-/// Adds Phase, phase() and step().
+/// Adds Phase, phase(), step() and communication().
 void add_phases(nanobind::module_& module);
 
 }  // namespace jobmeter::python

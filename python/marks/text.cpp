@@ -16,6 +16,13 @@ std::string text_of(nb::handle value) {
   return text;
 }
 
+std::string label_of(nb::handle value, const char* argument) {
+  if (PyUnicode_Check(value.ptr())) return text_of(value);
+  if (PyIndex_Check(value.ptr()) != 0) return text_of(nb::int_(value));
+  nb::raise_type_error("%s must be a str or an int, not %s", argument,
+                       Py_TYPE(value.ptr())->tp_name);
+}
+
 jobmeter_name name_of(nb::handle name) {
   if (!PyUnicode_Check(name.ptr())) {
     nb::raise_type_error("a name must be a str, not %s", Py_TYPE(name.ptr())->tp_name);

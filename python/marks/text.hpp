@@ -14,6 +14,10 @@ namespace nb = nanobind;
 /// What str() gives for it.
 std::string text_of(nb::handle value);
 
+/// For a name that ranks must agree on. Raises TypeError unless it is a str or a whole number,
+/// since the text of most objects holds their address.
+std::string label_of(nb::handle value, const char* argument);
+
 /// Raises TypeError unless it is a str.
 jobmeter_name name_of(nb::handle name);
 

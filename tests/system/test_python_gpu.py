@@ -35,7 +35,7 @@ def is_current_stream_capturing():
     forbid("CUDA was started", not is_initialized())
     return capturing
 
-def current_stream():
+def current_stream(device=None):
     forbid("CUDA was started", not is_initialized())
     return stream
 
@@ -156,3 +156,33 @@ def test_a_failing_or_hung_device_costs_only_its_times():
     summary = report()
     assert gpu_times(summary) == {"failed": None, "fine": 1, "hung": None}
     assert (phases(summary)["hung"]["count"], summary["losses"]["dropped_values"]) == (5000, 5001)
+
+
+def test_communication_is_timed_on_the_device_but_not_followed_into_a_graph():
+    summary = record("""
+        import torch
+        from jobmeter._torch_spans import Blocked, Flight, Operation
+
+        class Work:
+            "NCCL's future calls back at once, on a stream that waits for the operation."
+            def get_future(self): return self
+            def add_done_callback(self, callback):
+                torch.forbid("a stream was forked in a capture", torch.capturing)
+                computing, torch.stream = torch.stream, torch.Stream(0)
+                torch.stream.clock_ms = computing.clock_ms + 300
+                callback(self)
+                torch.stream = computing
+
+        operation = Operation("all_reduce", "collective", None, 8, True)
+        with jobmeter.phase("backward"):
+            torch.stream.busy = True
+            Flight(operation).follow(Work())
+            blocked = Blocked(operation.wait(), False)
+            torch.launch(200)
+            blocked.end()
+            torch.capturing = True
+            Flight(operation).follow(Work())
+            torch.capturing = torch.stream.busy = False
+    """)
+    assert gpu_times(summary) == approx({"backward": None, "backward/wait": 0.2, "all_reduce": 0.3})
+    assert phases(summary)["all_reduce"]["count"] == 1

@@ -14,7 +14,7 @@ from rig import SCHEMA, SOURCE, execute, jobmeter, record, report, start, wait_u
 from shards import Shard
 
 pytestmark = pytest.mark.uninstrumented
-LEFT_OUT = ("schema", "communication", "benchmarks")  # a constant, and lists that are empty
+LEFT_OUT = ("schema", "stragglers")  # a constant, and what a method gives
 
 
 def as_json(value):
@@ -25,16 +25,16 @@ def test_the_classes_have_the_schemas_keys_and_types():
     results, rows = package("jobmeter._results"), package().Rows
     scalars = {"string": str, "integer": int, "number": float, "boolean": bool}
 
-    def check(kind, schema):
+    def check(kind, schema, left_out=()):
         schema = SCHEMA.schema["definitions"]["latency"] if "$ref" in schema else schema
         types = schema.get("type", "string")
         if isinstance(types, list):
             assert kind.__args__[1:] == (type(None),)
             kind, types = kind.__args__[0], types[0]
         if "properties" in schema:
-            assert kind.__name__ in [*results.__all__, "Report"]
+            assert kind.__name__ in [*results.__all__, "Report", "Stragglers"]
             fields = {field.name: field.type for field in dataclasses.fields(kind)}
-            assert list(fields) == [key for key in schema["properties"] if key not in LEFT_OUT]
+            assert list(fields) == [key for key in schema["properties"] if key not in left_out]
             for name, field in fields.items():
                 check(field, schema["properties"][name])
         elif types == "array":
@@ -43,7 +43,9 @@ def test_the_classes_have_the_schemas_keys_and_types():
         else:
             assert kind == scalars.get(types, dict[str, str])
 
-    check(package("jobmeter._report").Report, SCHEMA.schema)
+    check(package("jobmeter._report").Report, SCHEMA.schema, LEFT_OUT)
+    stragglers = json.loads((SOURCE / "docs/stragglers.schema.json").read_text())
+    check(package("jobmeter._stragglers").Stragglers, stragglers, ["schema"])
 
 
 def test_every_result_is_the_json_reports():

@@ -196,7 +196,7 @@ def test_garbage_collection_is_a_phase_where_it_happens():
         assert gc.callbacks == []
     """
     run(REPORTED, code)
-    assert counts(written()) == {"work": 1, "work/garbage collection": 1}
+    assert counts(written()) == {"work": 1, "work/gc": 1}
 
 
 def test_collections_in_the_middle_of_marks_lose_no_span():
@@ -217,7 +217,7 @@ def test_collections_in_the_middle_of_marks_lose_no_span():
             gc.collect()
     """
     run(REPORTED, code)
-    found = {path: n for path, n in counts(written()).items() if "garbage" not in path}
+    found = {path: n for path, n in counts(written()).items() if "gc" not in path}
     assert found == {"suspended": 300, "work": 300}
 
 

@@ -1,0 +1,187 @@
+"""Wraps the methods of ProcessGroup and Work, which all of torch.distributed's functions call.
+
+The functions themselves stay as they are: programs import them by name, and torch.compile and
+P2POp know them by their identity. Callers get the backend's own Work.
+"""
+
+from __future__ import annotations
+
+import inspect
+import operator
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from . import _gpu, _torch_backward
+from ._torch_spans import Blocked, Flight, Operation, is_recording
+
+Function = Callable[..., Any]
+
+# Each method's operation, and which argument holds the tensors whose bytes count.
+METHODS = {
+    "allreduce": ("all_reduce", 0),
+    "allreduce_coalesced": ("all_reduce", 0),
+    "allgather": ("all_gather", 1),
+    "allgather_coalesced": ("all_gather", 1),
+    "allgather_into_tensor_coalesced": ("all_gather", 1),
+    "_allgather_base": ("all_gather", 1),
+    "reduce_scatter": ("reduce_scatter", 1),
+    "reduce_scatter_tensor_coalesced": ("reduce_scatter", 1),
+    "_reduce_scatter_base": ("reduce_scatter", 1),
+    "alltoall": ("all_to_all", 1),
+    "alltoall_base": ("all_to_all", 1),
+    "broadcast": ("broadcast", 0),
+    "reduce": ("reduce", 0),
+    "gather": ("gather", 1),
+    "scatter": ("scatter", 0),
+    "barrier": ("barrier", 0),
+    "monitored_barrier": ("barrier", 0),
+    "send": ("send", 0),
+    "recv": ("recv", 0),
+    "recv_anysource": ("recv", 0),
+}
+P2P = ("send", "recv")
+BLOCKING_P2P = (inspect.unwrap(dist.send).__code__, inspect.unwrap(dist.recv).__code__)
+
+_bytes_of = operator.attrgetter("nbytes")
+_works: weakref.WeakKeyDictionary[Any, Blocked | Flight] = weakref.WeakKeyDictionary()
+_is_installed = False
+
+
+def install() -> bool:
+    """Returns whether this was the first time."""
+    global _is_installed
+    if _is_installed:
+        return False
+    _is_installed = True
+    for method, (name, position) in METHODS.items():
+        if hasattr(dist.ProcessGroup, method):
+            original = getattr(dist.ProcessGroup, method)
+            _replace(dist.ProcessGroup, method, _launcher(original, method, name, position))
+    _replace(dist.Work, "wait", _waiter(dist.Work.wait))
+    # DistributedDataParallel sends a module's buffers with this, in each forward pass.
+    _replace(dist, "_broadcast_coalesced", _broadcaster(dist._broadcast_coalesced))
+    return True
+
+
+def _replace(owner: Any, name: str, wrapper: Function) -> None:
+    # For a subclass in Python, pybind11 takes a wrapper for an override, and would call it again
+    # and again unless the running code has the method's name.
+    wrapper.__code__ = wrapper.__code__.replace(co_name=name)
+    wrapper.__name__, wrapper.__doc__ = name, getattr(owner, name).__doc__
+    setattr(owner, name, torch.compiler.disable(wrapper))
+
+
+def _launcher(original: Function, method: str, name: str, position: int) -> Function:
+    def launch(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if not is_recording():
+            return original(self, *arguments, **keywords)
+        options = keywords.get("opts", arguments[-1] if arguments else None)
+        operation = _describe(name, self, arguments[position : position + 1], options)
+        if method == "monitored_barrier" or _is_blocking(name, options):
+            blocked = Blocked(operation, _torch_backward.is_running())
+            work = None
+            try:
+                work = original(self, *arguments, **keywords)
+                return work
+            finally:
+                if isinstance(work, dist.Work):
+                    _works[work] = blocked  # the caller waits for it next
+                else:
+                    blocked.end()
+        flight = Flight(operation)
+        work = original(self, *arguments, **keywords)
+        if isinstance(work, dist.Work):
+            _works[work] = flight
+            flight.follow(work)
+        _torch_backward.note_launch(operation)
+        return work
+
+    return launch
+
+
+def _waiter(original: Function) -> Function:
+    def wait(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if not is_recording():
+            return original(self, *arguments, **keywords)
+        known = _works.get(self)
+        if isinstance(known, Blocked):
+            blocked = known
+        else:
+            waiting = known.operation.wait() if known else _unknown_wait()
+            blocked = Blocked(waiting, _torch_backward.is_running())
+        try:
+            result = original(self, *arguments, **keywords)
+        finally:
+            blocked.end()
+        if isinstance(known, Flight) and not known.has_callback:
+            known.complete()
+        return result
+
+    return wait
+
+
+def _broadcaster(original: Function) -> Function:
+    def broadcast(process_group: Any, tensors: Any, *arguments: Any, **keywords: Any) -> Any:
+        blocked = Blocked(_describe("broadcast", process_group, tensors, None), False)
+        try:
+            return original(process_group, tensors, *arguments, **keywords)
+        finally:
+            blocked.end()
+
+    return broadcast
+
+
+def _unknown_wait() -> Operation:
+    """For a Work that was made out of sight, as that of a batch of sends on NCCL is."""
+    return Operation("wait", "wait", None, None, _gpu.started_cuda() is not None)
+
+
+def _is_blocking(name: str, options: Any) -> bool:
+    if name not in P2P:
+        return not getattr(options, "asyncOp", True)
+    # send() is isend() and a wait. Between that and us lies torch.compiler.disable().
+    frame: Any = sys._getframe(2)
+    for _ in range(4):
+        if frame is None or frame.f_code in BLOCKING_P2P:
+            return frame is not None
+        frame = frame.f_back
+    return False
+
+
+def _describe(name: str, group: Any, payload: Any, options: Any) -> Operation:
+    """Wrong arguments are torch's to refuse, and a sparse tensor has no size in bytes."""
+    size, on_gpu = None, False
+    try:
+        if tensors := _add_tensors(payload, []):
+            on_gpu = tensors[0].is_cuda
+            size = sum(map(_bytes_of, tensors))
+        else:
+            on_gpu = options.device.type == "cuda"
+    except Exception:
+        pass
+    return Operation(name, "p2p" if name in P2P else "collective", _name_of(group), size, on_gpu)
+
+
+def _add_tensors(parts: Any, tensors: list[Any]) -> list[Any]:
+    for part in parts:
+        if isinstance(part, (list, tuple)):
+            _add_tensors(part, tensors)
+        elif isinstance(part, torch.Tensor):
+            tensors.append(part)
+    return tensors
+
+
+def _name_of(group: Any) -> str | None:
+    """torch's name for a group is the same on all its members, and differs from all others."""
+    if group is dist.group.WORLD:
+        return None
+    try:
+        name, description = group.group_name, getattr(group, "group_desc", "")
+    except (AttributeError, RuntimeError):
+        return "unnamed"
+    return f"{'group' if description in ('', 'undefined') else description} {name}"

@@ -1,0 +1,104 @@
+"""The spans of an operation. On a CUDA device the host only enqueues it, so events time it."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import time
+from typing import Any, NamedTuple
+
+from . import _gpu, _marks
+
+EXIT_PATIENCE_S = 1.0
+
+# Autograd runs a GPU's backward pass on a thread of its own, which has no phases.
+training_thread = _marks.this_thread()
+
+
+class Operation(NamedTuple):
+    name: str
+    kind: str
+    group: str | None
+    bytes: int | None
+    on_gpu: bool
+
+    def wait(self) -> Operation:
+        return Operation("wait", "wait", self.group, None, self.on_gpu)
+
+
+def is_recording() -> bool:
+    return _marks.getenv("JOBMETER_JOIN") is not None
+
+
+class Blocked:
+    """The rank cannot go on, from now until end()."""
+
+    __slots__ = ("span", "timer")
+
+    def __init__(self, operation: Operation, in_backward: bool) -> None:
+        self.timer = _gpu.start_timer() if operation.on_gpu else None
+        self.span = _marks.begin_blocked(*operation[:4], training_thread if in_backward else 0)
+
+    def end(self) -> None:
+        span, self.span = self.span, 0
+        if span and self.timer is not None:
+            self.timer(span)
+        _marks.end(span)
+
+
+class Flight:
+    """An asynchronous operation, from its launch to its completion."""
+
+    __slots__ = ("has_callback", "is_over", "operation", "start_s", "timer")
+
+    def __init__(self, operation: Operation) -> None:
+        self.operation = operation
+        self.timer = _gpu.start_timer() if operation.on_gpu else None
+        self.start_s = time.monotonic()
+        self.has_callback = False
+        # With no timer a graph is being captured, which a callback's stream would spoil.
+        self.is_over = operation.on_gpu and self.timer is None
+
+    def follow(self, work: Any) -> None:
+        """gloo's point-to-point calls have no future, so only a wait shows that they are over."""
+        if self.is_over:
+            return
+        try:
+            future = work.get_future()
+        except RuntimeError:
+            return
+        if future is not None:
+            self.has_callback = True
+            _callbacks.add(self)
+            future.add_done_callback(self.complete)
+
+    def complete(self, _future: object = None) -> None:
+        """A CUDA future calls this at once, on a stream that waits for the operation."""
+        global _called_back_at
+        if self.is_over:
+            return
+        self.is_over = True
+        span = _marks.begin_completed(*self.operation[:4], time.monotonic() - self.start_s)
+        if span and self.timer is not None:
+            self.timer(span, on_current_stream=True)
+        _marks.end(span)
+        _called_back_at = time.monotonic()
+        _callbacks.discard(self)
+
+
+_callbacks: set[Flight] = set()
+_called_back_at = 0.0
+
+
+def finish_callbacks() -> None:
+    """A thread of gloo's that asks for the GIL while Python shuts down aborts the process.
+
+    It asks once more when a callback has returned, to free it.
+    """
+    deadline = time.monotonic() + EXIT_PATIENCE_S
+    while (now := time.monotonic()) < deadline and (_callbacks or now < _called_back_at + 0.02):
+        time.sleep(0.002)
+
+
+atexit.register(finish_callbacks)
+os.register_at_fork(after_in_child=_callbacks.clear)
