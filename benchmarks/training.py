@@ -1,0 +1,128 @@
+"""Measures what a detector and jobmeter.torch add to a training step, and what a report costs.
+
+Usage: training.py BUILD. The steps need PyTorch, which scripts/install-torch puts in build/torch.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bench import run_named, show
+
+BUILD = Path(sys.argv[1]).resolve()
+SCRIPT = Path(__file__).resolve()
+TORCH = Path(os.environ.get("JOBMETER_TORCH", BUILD.parent / "torch"), "bin/python")
+sys.path.insert(0, str(BUILD / "python"))
+jobmeter = importlib.import_module("jobmeter")
+FORKS = multiprocessing.get_context("fork")
+STEP_S = 0.05
+STEPS = 300
+
+
+def train(is_recorded: bool, turns: Any) -> None:
+    """Four sections, two buckets and the loss's all_reduce. A sleep stands for the device."""
+    import torch
+
+    dist = torch.distributed
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    layers = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Linear(64, 64))
+    model = torch.nn.parallel.DistributedDataParallel(layers, bucket_cap_mb=0.01)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+    detector = jobmeter.Detector() if is_recorded else None
+    section: Callable[[str], Any] = detector.section if detector else contextlib.nullcontext
+    while turns.recv():
+        start = time.perf_counter()
+        with section("load"):
+            batch = torch.ones(8, 64)
+        with section("forward"):
+            loss = model(batch).sum()
+            asleep = time.perf_counter()
+            time.sleep(STEP_S)
+            start += time.perf_counter() - asleep
+        with section("backward"):
+            loss.backward()
+        with section("optimizer"):
+            optimizer.step()
+            optimizer.zero_grad()
+        dist.all_reduce(loss.detach())
+        if detector:
+            detector.increment_step()
+            detector.should_report()
+        turns.send(time.perf_counter() - start)
+
+
+def steps() -> None:
+    """A plain process and a recorded one take turns. The figure is the median difference."""
+    if not TORCH.exists():
+        return show("Training step", "not measured; run scripts/install-torch")
+    if not os.path.samefile(sys.executable, TORCH):
+        env = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+        subprocess.run([TORCH, SCRIPT, BUILD, "steps"], env=env, check=True)
+        return
+    importlib.import_module("torch._dynamo")
+    pipes = [FORKS.Pipe() for _ in range(2)]
+    workers = [FORKS.Process(target=train, args=(i, pipes[i][1]), daemon=True) for i in (0, 1)]
+    for worker in workers:
+        worker.start()
+
+    def turn(pipe: Any) -> float:
+        pipe.send(True)
+        if not pipe.poll(120):
+            raise TimeoutError("a step did not end")
+        return float(pipe.recv())
+
+    pairs = [[turn(ours) for ours, _ in pipes] for _ in range(STEPS)]
+    for (ours, _), worker in zip(pipes, workers):
+        ours.send(False)
+        worker.join()
+    added_s = statistics.median(recorded - plain for plain, recorded in pairs)
+    plain_s = statistics.median(plain for plain, _ in pairs)
+    result = (
+        f"{added_s * 1e6:.0f} us more, {added_s / STEP_S:.2%} of 50 ms; "
+        f"torch's own calls take {plain_s * 1e6:.0f} us"
+    )
+    show("Training step", result, "0.5%", added_s <= STEP_S / 200)
+
+
+def report_on(rank: int, barrier: Any) -> None:
+    os.environ.update(RANK=str(rank), WORLD_SIZE="4")
+    costs_ms = []
+    with jobmeter.Detector(warmup_steps=0) as detector:
+        for _ in range(10_000):
+            for name in ("load", "forward", "backward", "optimizer"):
+                with detector.section(name):
+                    pass
+            with jobmeter.communication("barrier"):
+                barrier.wait()
+            detector.increment_step()
+            if detector.should_report():
+                start = time.perf_counter()
+                detector.generate_report()
+                costs_ms.append((time.perf_counter() - start) * 1000)
+    if rank == 0:
+        first, last = statistics.median(costs_ms[:10]), statistics.median(costs_ms[-10:])
+        result = f"{first:.1f} ms at first, {last:.1f} ms after 10,000 steps of 4 ranks"
+        show("Report on 100 steps", result, "flat", last < 1.5 * first)
+
+
+def reports() -> None:
+    barrier = FORKS.Barrier(4)
+    ranks = [FORKS.Process(target=report_on, args=(rank, barrier)) for rank in range(4)]
+    for rank in ranks:
+        rank.start()
+    for rank in ranks:
+        rank.join()
+
+
+if __name__ == "__main__":
+    run_named(steps, reports)
