@@ -162,6 +162,16 @@ void sweep(std::vector<Cursor*>& heap) {
   }
 }
 
+void sweep_each_process(std::vector<Cursor*>& cursors) {
+  std::vector<Cursor*> heap;
+  for (Cursor* cursor : cursors) {
+    if (!heap.empty() && heap.back()->process != cursor->process) sweep(heap);
+    heap.push_back(cursor);
+  }
+  sweep(heap);
+  cursors.clear();
+}
+
 void begin_interval(std::list<Feed>& feeds, EnergyPools& pools, std::int64_t time_ns) {
   for (Feed& feed : feeds)
     feed.for_each_thread([&](ProcessReplay::Thread& thread) { thread.ledger.pause(time_ns); });
@@ -198,7 +208,7 @@ void replay_marks(const Host& host, const HostEnergy& energy, MarkTotals& totals
     if (feeds.empty()) return;
     if (!pools.empty()) begin_interval(feeds, pools, now_ns);
     for (Feed& feed : feeds) feed.collect_cursors(until_ns, heap);
-    sweep(heap);
+    totals.orders_processes ? sweep(heap) : sweep_each_process(heap);
     now_ns = until_ns;
     for (Feed& feed : feeds) {
       if (feed.next_cut_ns() == until_ns) feed.pass_cut();

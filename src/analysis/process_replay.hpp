@@ -29,6 +29,7 @@ struct MarkTotals {
   std::map<std::pair<std::size_t, std::string>, GaugeStats> gauges;  ///< by rank and name
   std::deque<RequestSpan> requests;
   bool has_communication = false;
+  bool orders_processes = true;      ///< without energy, it is quicker to replay one at a time
   bool keeps_requests = false;       ///< they take memory in proportion to their number
   MarkObserver* observer = nullptr;  ///< with one, the tree keeps no distribution of durations
 };

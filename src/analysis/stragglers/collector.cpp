@@ -239,10 +239,7 @@ void StepCollector::end(Handle handle, std::int64_t time_ns, bool finished) {
   const auto row = span.step ? log.find_row(*span.step) : rank.row_at(span.begin_ns);
   if (row) span.booked_step = log.rows[*row].key;
 
-  const bool blocks = span.counts && (!span.is_past || span.parent_phase || !span.is_placed);
-  if (blocks && !log.is_marked && span.kind == Communication::collective && pacing_.phase.empty() &&
-      !span.is_inside_communication &&
-      (span.group != nullptr ? *span.group : "") == pacing_.group) {
+  if (ends_step(span)) {
     take_pacer(span);
     rank.pace(time_ns);
   }
@@ -264,25 +261,29 @@ void StepCollector::end_counted(Handle handle, std::int64_t time_ns) {
   if (span.is_step && --rank.open_steps == 0) rank.leave(time_ns);
 }
 
-/// Its time is taken from the phase that it was part of. Communication with a start and no parent
-/// ran beside the rank's work, and takes nothing.
+/// Its time is taken from the phase that it was part of.
 void StepCollector::end_past(Span& span) {
   Stepper& rank = *span.rank;
-  const bool is_work = span.kind == Communication::none;
-  if (!span.counts || span.is_inside_communication) return;
-  if (!is_work && !span.parent_phase && span.is_placed) return;
   const auto row = span.step ? rank.log.find_row(*span.step) : rank.row_at(span.begin_ns);
-  if (!row) return;
+  if (!span.counts || span.is_inside_communication || !row) return;
+  if (span.is_asynchronous()) {
+    rank.phase(span.phase).spans += span.tid == span.pid ? 1 : 0;
+    return;
+  }
   ++rank.phase(span.phase).spans;
   rank.team.has_unplaced_spans |= !span.is_placed;
   rank.book(span.parent_phase.value_or(0), *row, span.begin_ns, -span.length_ns);
-  if (is_work) {
-    rank.book(span.phase, *row, span.begin_ns, span.length_ns);
-    if (span.paces) rank.pace(rank.log.last_mark_ns);
-    return;
-  }
+  if (span.kind == Communication::none)
+    return rank.book(span.phase, *row, span.begin_ns, span.length_ns);
   rank.log.blocked_s += to_seconds(span.length_ns);
   rank.log.rows[*row].blocked_s += static_cast<float>(to_seconds(span.length_ns));
+}
+
+bool StepCollector::ends_step(const Span& span) const {
+  if (!span.counts || span.rank->log.is_marked || span.is_inside_communication) return false;
+  if (!pacing_.phase.empty()) return span.paces && span.is_past;
+  return span.kind == Communication::collective && !span.is_asynchronous() &&
+         (span.group != nullptr ? *span.group : "") == pacing_.group;
 }
 
 /// The span is over, and its GPU time has come or never will.

@@ -32,6 +32,12 @@ class StepCollector final : public analysis::MarkObserver {
 
  private:
   struct Span {
+    /// An operation with a start and no parent ran beside the rank's work.
+    bool is_asynchronous() const {
+      return is_past && is_placed && !parent_phase &&
+             (kind == Communication::collective || kind == Communication::p2p);
+    }
+
     Stepper* rank = nullptr;
     const std::string* name = nullptr;
     const std::string* group = nullptr;
@@ -75,6 +81,7 @@ class StepCollector final : public analysis::MarkObserver {
   void set_kind(Handle handle, Communication kind);
   void end_counted(Handle handle, std::int64_t time_ns);
   void end_past(Span& span);
+  bool ends_step(const Span& span) const;
   void settle(Handle handle);
   void release(Handle handle);
 

@@ -146,7 +146,10 @@ void compare(Field& field, const SensorSource& sensors, Stragglers& result) {
   Totals all_s, shared_s;
   for (const PeerGroup& group : field.groups) {
     all_s.push_back(field.total_time(group, false));
-    shared_s.push_back(field.total_time(group, true));
+    const auto is_shared = [&](std::uint32_t phase) { return group.shares[phase]; };
+    shared_s.push_back(std::ranges::all_of(grid.work_phases, is_shared)
+                           ? all_s.back()
+                           : field.total_time(group, true));
   }
   const auto add = [&](std::optional<Remark> finding) {
     if (finding) result.findings.push_back(std::move(*finding));

@@ -50,7 +50,7 @@ Sightings last_seen(const Team& team, const Roster& roster, double limit_s) {
                   to_seconds(log.last_mark_ns - zero_ns),
                   to_seconds(member.end_ns - zero_ns)};
     if (!log.is_marked && log.rows.size() == 1) seen.step.reset();
-    const bool is_ending = member.has_failed() || member.is_stopped;
+    const bool is_ending = member.has_failed();
     if (const auto& stall = log.stall; stall && is_ending) {
       const double stall_s = to_seconds(stall->until_ns - stall->since_ns);
       if (stall_s >= limit_s && stall_s > seen.silent_s) {

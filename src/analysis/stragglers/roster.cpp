@@ -9,9 +9,12 @@ using analysis::Client;
 
 constexpr std::int64_t kLargestWorld = 100'000;
 
-bool is_stopped(const analysis::Host& host, std::int64_t pid) {
-  const auto found = host.metrics.find({"process.stopped", {{"pid", std::to_string(pid)}}});
-  return found != host.metrics.end() && found->second.last > 0;
+/// A launcher lets a stopped rank go on in order to end it. The series begins at the first stop.
+bool is_stopped(const analysis::Host& host, const Client& client) {
+  const auto found =
+      host.metrics.find({"process.stopped", {{"pid", std::to_string(client.join.pid)}}});
+  return found != host.metrics.end() &&
+         (found->second.last > 0 || (client.leave && found->second.mean > 0.5));
 }
 
 /// The process that outlasts the others says when the rank ended, but its wrapper knows better how.
@@ -26,7 +29,7 @@ void describe(const std::vector<const Client*>& clients, Member& member) {
     if (!client->join.peer_group.empty() && (member.peer_group.empty() || !client->is_wrapper()))
       member.peer_group = client->join.peer_group;
     member.pids.push_back(client->join.pid);
-    member.is_stopped |= is_stopped(*member.host, client->join.pid);
+    member.is_stopped |= is_stopped(*member.host, *client);
   }
   const Client& speaker = process != nullptr ? *process : *wrapper;
   member.end_ns = speaker.end_ns;

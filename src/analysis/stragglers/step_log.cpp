@@ -54,8 +54,8 @@ std::size_t move_rows(RankLog& rank, const std::vector<std::ptrdiff_t>& places) 
 }  // namespace
 
 std::optional<std::size_t> RankLog::find_row(StepKey key) const {
-  if (!rows.empty() && rows.back().key == key) [[likely]] {
-    return rows.size() - 1;
+  for (std::size_t back = 1; back <= std::min<std::size_t>(rows.size(), 2); ++back) {
+    if (rows[rows.size() - back].key == key) return rows.size() - back;
   }
   const auto after = std::ranges::upper_bound(rows, key, {}, &StepRow::key);
   if (after == rows.begin()) return std::nullopt;

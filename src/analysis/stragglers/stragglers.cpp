@@ -19,6 +19,7 @@ straggling::Teams collect_steps(const std::vector<Host>& hosts, const Summary& s
   straggling::StepCollector collector(pacing);
   analysis::MarkTotals totals(scratch);
   totals.observer = &collector;
+  totals.orders_processes = false;
   for (const Host& host : hosts) replay_marks(host, analysis::HostEnergy(), totals);
   return std::move(collector.teams());
 }
