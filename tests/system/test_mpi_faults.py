@@ -19,10 +19,6 @@ def stragglers(recording="rec"):
     return json.loads(jobmeter("stragglers", recording, "--format", "json").stdout)
 
 
-def unmet(reason):
-    return pytest.mark.xfail(reason=reason, strict=True)
-
-
 def culprit_of(found, verdict):
     assert (found["verdict"], len(found["stragglers"])) == (verdict, 1), found["findings"]
     return found["stragglers"][0]
@@ -72,10 +68,8 @@ def test_a_sleep_in_one_phase():
     ("kind", "ranks", "poll"),
     [
         ("openmpi", 4, 0),
-        pytest.param("openmpi", 3, 1, marks=unmet("non-blocking collectives make no steps")),
-        pytest.param(
-            "openmpi", 3, 2, marks=unmet("polling outside every phase counts as own time")
-        ),
+        ("openmpi", 3, 1),
+        ("openmpi", 3, 2),
         ("mpich", 2, 0),
     ],
 )

@@ -157,8 +157,18 @@ def test_no_rank_is_named_without_a_sign_that_it_is_at_fault(how, verdict):
     assert (found["verdict"], culprits(found)) == (verdict, [])
 
 
-@pytest.mark.parametrize(("codes", "named"), [((1, 137, 1), [1]), ((143,) * 3, [])])
-def test_a_rank_that_dies_is_named_unless_the_whole_job_was_ended(codes, named):
-    for rank, code in enumerate(codes):
-        rank_shard(rank, steps() + WAITING, 20.5).write(code)
-    assert culprits(stragglers()) == named
+@pytest.mark.parametrize(
+    ("endings", "named"),
+    [
+        ([(WAITING, 1), (WAITING, 137), (WAITING, 1)], [(1, "died")]),
+        ([(NEXT, 0), (WORKING, 137), (NEXT, 0)], [(1, "died")]),
+        ([(WAITING, 143), ([], 0), (WAITING, 143)], [(1, "exited")]),
+        ([(WAITING, 143)] * 3, []),
+        ([([], 0), ([], 139), ([], 0)], []),
+    ],
+    ids=["others fail", "others give up", "leaves early", "all are ended", "crashes at exit"],
+)
+def test_a_rank_that_ends_is_named_if_it_left_the_others_behind(endings, named):
+    for rank, (marks, code) in enumerate(endings):
+        rank_shard(rank, steps() + marks, 21).write(code)
+    assert [(one["rank"], one["cause"]) for one in stragglers()["stragglers"]] == named

@@ -18,6 +18,8 @@ constexpr double kPatienceS = 10;
 constexpr double kPatienceAtStartS = 60;
 constexpr double kPatienceWithChoreS = 600;
 
+constexpr std::size_t kMostFirstEndings = 1024;
+
 using Seen = std::vector<const Sighting*>;
 
 template <typename Test>
@@ -44,46 +46,53 @@ auto ending_of(const Sighting& seen) {
   return std::tuple(seen.runs(), leave.orderly, leave.exit_code, leave.signal);
 }
 
-/// The first to fail, if it did so by itself and not because the whole job was ended.
-const Sighting* find_first_to_die(const Sightings& all) {
-  Seen failed = those(all, [](const Sighting& seen) { return seen.member->has_failed(); });
-  const Seen rest = those(all, [](const Sighting& seen) { return !seen.ended_well(); });
-  if (failed.empty() || rest.size() < 2) return nullptr;
-  // Launchers end the others with SIGTERM, and a user ends all with SIGINT.
-  std::erase_if(failed, [](const Sighting* seen) {
-    const Leave leave = seen->member->leave.value_or(Leave{});
-    return leave.timed_out || leave.signal == SIGINT || leave.exit_code == 128 + SIGINT;
-  });
-  std::ranges::sort(failed, {}, &Sighting::end_s);
-  const double error_s = all.error_s.value_or(std::numeric_limits<double>::infinity());
-  for (const Sighting* first : failed) {
-    if (first->end_s > failed[0]->end_s + error_s) break;
-    bool is_unlike = true, is_earliest = true, was_outlived = true, was_outworked = false;
-    for (const Sighting* other : rest) {
-      if (other == first) continue;
-      is_unlike &= ending_of(*other) != ending_of(*first);
-      is_earliest &= other->runs() || other->end_s >= first->end_s - error_s;
-      was_outlived &= other->end_s > first->end_s + error_s + 0.5;
-      was_outworked |= other->last_mark_s > first->end_s + error_s + 0.002;
-    }
-    const bool was_sudden =
-        first->log->is_cut_short || first->member->leave.value_or(Leave{}).signal;
-    const bool others_fail = failed.size() > 1;
-    if (is_earliest && ((is_unlike && (was_sudden || others_fail)) ||
-                        (was_sudden && (was_outlived || was_outworked))))
-      return first;
+auto progress_of(const Sighting* seen) { return std::pair(seen->step, seen->spans_in_step); }
+
+/// Whether a rank that ended first did so by itself, and not because the whole job was ended.
+bool ended_alone(const Sighting& first, const Sightings& all, double error_s) {
+  const Leave leave = first.member->leave.value_or(Leave{});
+  if (leave.timed_out || leave.signal == SIGINT || leave.exit_code == 128 + SIGINT) return false;
+  bool is_unlike = true, was_outlived = true, was_outworked = false;
+  bool others_fail = false, others_wait = false, others_are_done = true;
+  for (const Sighting& other : all.ranks) {
+    if (&other == &first) continue;
+    const bool is_ahead = progress_of(&other) > progress_of(&first);
+    is_unlike &= ending_of(other) != ending_of(first);
+    was_outlived &= other.end_s > first.end_s + error_s + 0.5;
+    was_outworked |= other.last_mark_s > first.end_s + error_s + 0.002;
+    others_fail |= other.member->has_failed();
+    others_wait |= other.member->has_failed() && other.place.is_waiting && is_ahead;
+    others_are_done &= other.ended_well() && !is_ahead;
   }
-  return nullptr;
+  if (!first.member->has_failed()) return others_wait && is_unlike;
+  // A crash on the way out holds nobody back.
+  if (others_are_done && !first.log->is_cut_short) return false;
+  const bool was_sudden = first.log->is_cut_short || leave.signal || !leave.orderly;
+  return was_sudden ? is_unlike || was_outlived || was_outworked : is_unlike && others_fail;
+}
+
+/// Of several that may have been the first, by clocks that differ, one that failed is likelier.
+const Sighting* find_first_to_end(const Sightings& all) {
+  Seen ended = those(all, [](const Sighting& seen) { return !seen.runs(); });
+  if (ended.empty() || all.ranks.size() < 2) return nullptr;
+  const double error_s = all.error_s.value_or(std::numeric_limits<double>::infinity());
+  const double first_s = std::ranges::min(ended, {}, &Sighting::end_s)->end_s;
+  std::erase_if(ended, [&](const Sighting* seen) { return seen->end_s > first_s + error_s; });
+  std::ranges::sort(ended, {}, [](const Sighting* seen) {
+    return std::pair(!seen->member->has_failed(), seen->end_s);
+  });
+  // Many that end at once were ended together.
+  ended.resize(std::min(ended.size(), kMostFirstEndings));
+  const auto alone = std::ranges::find_if(
+      ended, [&](const Sighting* seen) { return ended_alone(*seen, all, error_s); });
+  return alone != ended.end() ? *alone : nullptr;
 }
 
 /// Of the ranks that are outside communication, the ones that have come the least far.
 Seen least_advanced(Seen some) {
-  const auto progress = [](const Sighting* seen) {
-    return std::pair(seen->step, seen->spans_in_step);
-  };
   if (some.empty()) return some;
-  const auto least = progress(std::ranges::min(some, {}, progress));
-  std::erase_if(some, [&](const Sighting* seen) { return progress(seen) != least; });
+  const auto least = progress_of(std::ranges::min(some, {}, progress_of));
+  std::erase_if(some, [&](const Sighting* seen) { return progress_of(seen) != least; });
   return some;
 }
 
@@ -110,7 +119,7 @@ Stragglers::Culprit accuse(const Team& team, const Sighting& seen, std::string c
   const std::string evidence =
       cause == "stopped"
           ? fmt::format("was stopped by a signal {}, and did nothing {}", where, silence)
-      : cause == "exited" ? fmt::format("ended without an error {}", where)
+      : cause == "exited" ? fmt::format("ended early {}", where)
       : cause == "lost"   ? fmt::format("was last heard of {}", where)
       : cause != "died"   ? fmt::format("did nothing {} {}", silence, where)
       : leave.signal      ? fmt::format("was killed by signal {} {}", *leave.signal, where)
@@ -187,9 +196,10 @@ std::optional<Hang> find_hang(const Team& team, const Roster& roster, double lon
   if (!stopped.empty() && stopped.size() < all.ranks.size())
     return describe(team, all, stopped, "stopped");
   // Ranks that give up on a stuck one fail before it does.
-  const Sighting* dead = find_first_to_die(all);
+  const Sighting* dead = find_first_to_end(all);
   const bool dead_was_waiting = dead != nullptr && is_silent(*dead);
-  if (dead != nullptr && !dead_was_waiting) return describe(team, all, {dead}, "died");
+  if (dead != nullptr && !dead_was_waiting)
+    return describe(team, all, {dead}, dead->member->has_failed() ? "died" : "exited");
   if (!stopped.empty() || (waiting.empty() && stuck.empty())) return std::nullopt;
 
   const double now_s = std::ranges::max(all.ranks, {}, &Sighting::end_s).end_s;
