@@ -13,6 +13,7 @@ from plans import HOME, csv_rows, experiment, lines_of, results, write_plan
 from rig import PROGRAM, SOURCE, report, require, wait_until
 from slurm import slurm
 from snippets import script
+from test_bench import LOOPBACK
 from test_docs import blocks
 
 pytestmark = pytest.mark.heavy
@@ -202,18 +203,29 @@ def test_python_objects(hosts):
     assert report("x.experiment/runs/0001-tool/run.jobmeter")["run"]["hosts"] == ["h1", "h3"]
 
 
-def test_hpl(hosts):
-    require(shutil.which("hpcc"), "hpcc")
+@pytest.mark.uninstrumented
+def test_hpl_and_osu():
+    require(shutil.which("hpcc") and shutil.which("mpicc.openmpi"), "hpcc and Open MPI")
     write_plan(
-        '[recording]\npower-model = "50:100"',
-        '[benchmark]\ntype = "hpl"\nparameters = { size = 300, block_size = 64, ranks = 1 }',
+        f"""
+        [recording]
+        sensors = "process"
+        sensor-command = "echo plug 200 W node"
+        [[benchmark]]
+        type = "hpl"
+        parameters = {{ size = 300, block_size = 64, ranks = 1 }}
+        [[benchmark]]
+        type = "osu"
+        build = "mpicc.openmpi {SOURCE}/tests/programs/osu_stand_in.c -o osu_latency"
+        parameters = {{ program = "./osu_latency", arguments = ["-c Pass", "-x 3"] }}
+        """
     )
-    assert "hpl size=300" in experiment("--dry-run").stdout
-    env = {"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
-    result = hosts.jobmeter("h1", "experiment", "plan.toml", env=env)
-    assert result.returncode == 0, result.stdout + result.stderr
-    (run,) = results()["runs"]
-    (solve,) = report(HOME / run["recording"])["benchmarks"]
-    assert run["result"] == pytest.approx(solve["flops_per_s"] / 1e9)
-    assert (run["time_s"], run["energy_j"]) == (solve["duration_s"], solve["energy_j"])
-    assert "Gflops" in result.stdout
+    text = experiment(code=1, env=LOOPBACK).stdout
+    hpl, osu, failed = results()["runs"]
+    (solve,) = report(HOME / hpl["recording"])["benchmarks"]
+    assert hpl["result"] == pytest.approx(solve["flops_per_s"] / 1e9)
+    assert (hpl["time_s"], hpl["energy_j"]) == (solve["duration_s"], solve["energy_j"])
+    (curve,) = report(HOME / osu["recording"])["benchmarks"]
+    assert osu["result"] == pytest.approx(curve["rows"][0]["latency_s"] * 1e6)
+    assert "exited with 3" in failed["failure"]
+    assert "Gflops" in text

@@ -20,16 +20,19 @@ constexpr std::string_view kFarShell =
     "trap 'exit 0' TERM; { cat -u; trap '' TERM; kill 0; sleep 2; kill -KILL 0; } 2>/dev/null | "
     "{ /bin/sh; kill 0; }; exit 0";
 
-/// Output goes through files, as a pipe would be held open by what stays in the background.
+/// Output goes to new files, as a pipe would be held open by what stays in the background.
 constexpr std::string_view kShellFunctions = R"(
 jobmeter_tmp=$(mktemp -d) || exit
 trap 'trap "" TERM HUP PIPE; rm -rf "$jobmeter_tmp"; exit' EXIT TERM HUP PIPE
+jobmeter_count=0
 jobmeter_capture() {
-  /bin/sh -c "$1" </dev/null >"$jobmeter_tmp/out" 2>"$jobmeter_tmp/err"; set -- $?
-  [ -s "$jobmeter_tmp/out" ] && cat "$jobmeter_tmp/out"
+  [ $(((jobmeter_count += 1) % 64)) = 0 ] && rm -f "$jobmeter_tmp"/*
+  set -- "$1" "$jobmeter_tmp/$jobmeter_count"
+  /bin/sh -c "$1" </dev/null >"$2.out" 2>"$2.err"; set -- $? "$2"
+  [ -s "$2.out" ] && cat "$2.out"
   printf '\n%s errors\n' "$jobmeter_mark"
-  [ -s "$jobmeter_tmp/err" ] && tail -c 4000 "$jobmeter_tmp/err"
-  rm -f "$jobmeter_tmp/out" "$jobmeter_tmp/err"; return "$1"
+  [ -s "$2.err" ] && tail -c 4000 "$2.err"
+  return "$1"
 })";
 
 constexpr std::int64_t kShellGraceNs = 2 * kSecond;
