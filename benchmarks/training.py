@@ -26,10 +26,11 @@ sys.path.insert(0, str(BUILD / "python"))
 jobmeter = importlib.import_module("jobmeter")
 FORKS = multiprocessing.get_context("fork")
 STEP_S = 0.05
-STEPS = 300
+STEPS = 200
+WAYS = ("plain", "detector", "marks", "hook")
 
 
-def train(is_recorded: bool, turns: Any) -> None:
+def train(way: str, turns: Any) -> None:
     """Four sections, two buckets and the loss's all_reduce. A sleep stands for the device."""
     import torch
 
@@ -38,7 +39,11 @@ def train(is_recorded: bool, turns: Any) -> None:
     layers = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Linear(64, 64))
     model = torch.nn.parallel.DistributedDataParallel(layers, bucket_cap_mb=0.01)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
-    detector = jobmeter.Detector() if is_recorded else None
+    if way == "hook":
+        hooks = importlib.import_module("torch.distributed.algorithms.ddp_comm_hooks.default_hooks")
+        model.register_comm_hook(None, hooks.allreduce_hook)
+    is_recorded = way in ("detector", "marks")
+    detector = jobmeter.Detector(enable_comm_logging=way == "detector") if is_recorded else None
     section: Callable[[str], Any] = detector.section if detector else contextlib.nullcontext
     while turns.recv():
         start = time.perf_counter()
@@ -62,7 +67,7 @@ def train(is_recorded: bool, turns: Any) -> None:
 
 
 def steps() -> None:
-    """A plain process and a recorded one take turns. The figure is the median difference."""
+    """Processes take turns. Each figure is the median difference from the plain one."""
     if not TORCH.exists():
         return show("Training step", "not measured; run scripts/install-torch")
     if not os.path.samefile(sys.executable, TORCH):
@@ -70,8 +75,8 @@ def steps() -> None:
         subprocess.run([TORCH, SCRIPT, BUILD, "steps"], env=env, check=True)
         return
     importlib.import_module("torch._dynamo")
-    pipes = [FORKS.Pipe() for _ in range(2)]
-    workers = [FORKS.Process(target=train, args=(i, pipes[i][1]), daemon=True) for i in (0, 1)]
+    pipes = {way: FORKS.Pipe() for way in WAYS}
+    workers = [FORKS.Process(target=train, args=(w, pipes[w][1]), daemon=True) for w in WAYS]
     for worker in workers:
         worker.start()
 
@@ -81,17 +86,18 @@ def steps() -> None:
             raise TimeoutError("a step did not end")
         return float(pipe.recv())
 
-    pairs = [[turn(ours) for ours, _ in pipes] for _ in range(STEPS)]
-    for (ours, _), worker in zip(pipes, workers):
-        ours.send(False)
+    rounds = [{way: turn(pipes[way][0]) for way in WAYS} for _ in range(STEPS)]
+    for way, worker in zip(WAYS, workers):
+        pipes[way][0].send(False)
         worker.join()
-    added_s = statistics.median(recorded - plain for plain, recorded in pairs)
-    plain_s = statistics.median(plain for plain, _ in pairs)
-    result = (
-        f"{added_s * 1e6:.0f} us more, {added_s / STEP_S:.2%} of 50 ms; "
-        f"torch's own calls take {plain_s * 1e6:.0f} us"
-    )
-    show("Training step", result, "0.5%", added_s <= STEP_S / 200)
+    added_s = {way: statistics.median(r[way] - r["plain"] for r in rounds) for way in WAYS}
+
+    def cost(way: str) -> str:
+        return f"{added_s[way] * 1e6:.0f} us more, {added_s[way] / STEP_S:.2%} of 50 ms"
+
+    show("Training step", cost("detector"), "0.5%", added_s["detector"] <= STEP_S / 200)
+    show("  without torch's calls", cost("marks"))
+    show("  torch's Python hook", f"{cost('hook')}, and it records nothing")
 
 
 def report_on(rank: int, barrier: Any) -> None:
