@@ -1,5 +1,6 @@
 """run_experiment, with plans, dicts, and classes in Expetator's manner."""
 
+import contextlib
 import json
 import os
 import signal
@@ -87,6 +88,17 @@ def test_classes_written_for_expetator():
     assert "len(parameter)" in Path("demo.experiment/runs/0003-work/traceback.log").read_text()
 
 
+@pytest.fixture
+def _no_staging_left():
+    """A runner that is killed cannot remove the directory that Expetator's classes expect."""
+    was_there = Path("/tmp/bin").exists()
+    yield
+    if not was_there:
+        with contextlib.suppress(OSError):
+            os.rmdir("/tmp/bin")
+
+
+@pytest.mark.usefixtures("_no_staging_left")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interruption_is_cleaned_up_after(number):
     command = script("PARAMETERS = ['a', 'hang']", CLASSES, "go()")
