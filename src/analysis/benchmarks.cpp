@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
+#include <utility>
 
 #include "analysis/benchmark_figures.hpp"
 #include "analysis/benchmark_power.hpp"
@@ -32,7 +34,9 @@ class BenchmarkGaps {
     for (const auto& [trouble, entry] : gaps_) {
       const auto& [gap, count] = entry;
       gaps.push_back(gap);
-      if (count > 1) gaps.back().message += fmt::format(" So it is with {} more.", count - 1);
+      if (count > 1)
+        gaps.back().message +=
+            fmt::format(" The like holds for {}.", counted(count - 1, "more result"));
     }
   }
 
@@ -117,11 +121,13 @@ void add_benchmark_energy(std::span<const PowerWindow> windows, bool imported, B
   benchmark.flops_per_j = ratio(benchmark.flops_per_s, benchmark.mean_w);
   if (benchmark.kind == "hpl") benchmark.energy_delay_j_s = whole.mean_w * length_s * length_s;
   if (whole.resolution_ns + whole.error_ns > whole.length_ns() / 10) {
-    const std::string place = format_duration(to_seconds(whole.error_ns));
+    const std::string place = fmt::format(" Its place among them is known to {}.",
+                                          format_duration(to_seconds(whole.error_ns)));
     gaps.add("rough",
-             fmt::format("The energy of {} is rough: it took {}, power readings are up to {} "
-                         "apart, and its place among them is known to {}.",
-                         subject, format_duration(length_s), resolution, place),
+             fmt::format("The energy of {} is rough: it took {}, and power readings are up to {} "
+                         "apart.{}",
+                         subject, format_duration(length_s), resolution,
+                         whole.error_ns > 0 ? place : ""),
              lengthen);
   }
   std::int64_t unresolved = 0;

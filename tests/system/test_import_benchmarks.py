@@ -139,8 +139,8 @@ def test_columns_go_by_the_header():
     assert (hpl["size"], hpl["flops_per_s"], hpl["duration_s"]) == (5000, 15e9, 7.25)
 
 
-@pytest.mark.parametrize("label", ["", " 0: ", "[0] ", "[1,0]<stdout>:"])
-def test_logs_as_launchers_and_windows_leave_them(label):
+@pytest.mark.parametrize("label", ["", " 0: ", "[0] ", "[1,0]<stdout>:", "\x1b[1;32m", "\u00a0"])
+def test_logs_as_launchers_terminals_and_windows_leave_them(label):
     clean = imported(OSU + hpl_log())["benchmarks"]
     lines = [f"{label}{line}\r\n" for line in (OSU + hpl_log()).splitlines()]
     assert len(clean) == 2

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
@@ -12,6 +13,23 @@ namespace jobmeter::importing {
 namespace {
 
 constexpr std::size_t kMostResults = 100'000;
+
+/// A log that was copied from a terminal or a page has its colour codes or no-break spaces.
+std::string plain_log_line(std::string_view line) {
+  std::string plain;
+  while (!line.empty()) {
+    if (line.starts_with("\x1b[")) {
+      line.remove_prefix(std::min(line.find_first_not_of("0123456789;", 2), line.size() - 1) + 1);
+    } else if (line.starts_with("\u00a0")) {
+      plain += ' ';
+      line.remove_prefix(2);
+    } else {
+      plain += line.front();
+      line.remove_prefix(1);
+    }
+  }
+  return plain;
+}
 
 /// Launchers label lines on request: "0: " is srun's, "[0] " MPICH's and "[1,0]<stdout>:" Open
 /// MPI's.
@@ -28,11 +46,12 @@ std::string_view without_rank_label(std::string_view line) {
 }
 
 bool is_benchmark_log(std::string_view head) {
-  for (const std::string_view sign : {"# OSU ", "T/V", "HPLinpack "}) {
+  for (const std::string_view sign : {"OSU", "T/V", "HPLinpack"}) {
     for (auto at = head.find(sign); at != std::string_view::npos; at = head.find(sign, at + 1)) {
       const std::size_t start = head.find_last_of("\r\n", at) + 1;
       const std::size_t end = std::min(head.find_first_of("\r\n", at), head.size());
-      const std::string_view line = without_rank_label(head.substr(start, end - start));
+      const std::string plain = plain_log_line(head.substr(start, end - start));
+      const std::string_view line = without_rank_label(plain);
       const bool is_banner = line.starts_with("HPLinpack ") && line.find("--") != line.npos;
       if (is_banner || OsuLog::is_title(line) || HplLog::is_header(line)) return true;
       at = end - 1;
@@ -70,7 +89,8 @@ std::optional<double> figure_in(std::string_view word) {
 }
 
 std::string BenchmarkLog::read(std::string_view line, SeenAt seen_ns) {
-  line = without_rank_label(line);
+  const std::string plain = plain_log_line(line);
+  line = without_rank_label(plain);
   const std::string problem = hpl_.read(line, seen_ns, results);
   return problem + osu_.read(line, seen_ns, results);
 }
