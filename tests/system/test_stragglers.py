@@ -130,6 +130,15 @@ def test_every_finding_that_holds_is_listed_and_the_worst_culprit_comes_first():
     assert kinds(found["findings"]) == ["slow_rank", "stage_imbalance", "slow_network"]
 
 
+@pytest.mark.parametrize("style", MARKED + UNMARKED)
+def test_two_of_three_ranks_may_be_slow_in_different_phases(style):
+    job = Job(13, 3, 40, style, jitter=0.01)
+    job.phases["data"][0] += 0.3 * job.step_s
+    job.phases["forward"][2] += 0.3 * job.step_s
+    named = {one["rank"]: one["phase"].split("/")[-1] for one in judge(job)["stragglers"]}
+    assert named == {0: "data", 2: "forward"}
+
+
 def test_a_rank_with_no_steps_is_unknown_and_never_healthy():
     Job(6, 4, 40).write()
     edit_rows(lambda row: None if row["rank"] == "3" and int(row["step"]) > 7 else row)

@@ -33,9 +33,17 @@ Stepper& StepCollector::rank_of(const Client& client) {
   return *known;
 }
 
-/// Past the limit, a phase is part of its parent.
 StepCollector::Child StepCollector::child_of(Team& team, std::uint32_t parent,
                                              const std::string& name) {
+  Recent& recent = recent_[ChildHash()({&team, &name, parent}) % recent_.size()];
+  if (recent.key != ChildKey{&team, &name, parent})
+    recent = {{&team, &name, parent}, find_child(team, parent, name)};
+  return recent.child;
+}
+
+/// Past the limit, a phase is part of its parent.
+StepCollector::Child StepCollector::find_child(Team& team, std::uint32_t parent,
+                                               const std::string& name) {
   if (const auto known = children_.find({&team, &name, parent}); known != children_.end())
     return known->second;
   if (team.phases.size() == Team::kMostPhases) return {parent};
@@ -56,17 +64,18 @@ Handle StepCollector::add_span(const Client& client, std::int64_t tid, const std
   Stepper& rank = rank_of(client);
   const Span& above = spans_[parent];
   const Child child = child_of(rank.team, above.phase, name);
-  spans_[handle] = {
-      .rank = &rank,
-      .name = &name,
-      .pid = client.join.pid,
-      .tid = tid,
-      .begin_ns = time_ns,
-      .step = above.step,
-      .parent = parent,
-      .phase = child.phase,
-      .is_inside_communication = above.is_inside_communication || above.kind != Communication::none,
-      .paces = child.paces && !rank.log.is_marked};
+  // Building it aside and copying it in would take as long as all the rest.
+  Span& span = spans_[handle] = spans_[0];
+  span.rank = &rank;
+  span.name = &name;
+  span.pid = client.join.pid;
+  span.tid = tid;
+  span.begin_ns = time_ns;
+  span.step = above.step;
+  span.parent = parent;
+  span.phase = child.phase;
+  span.is_inside_communication = above.is_inside_communication || above.kind != Communication::none;
+  span.paces = child.paces && !rank.log.is_marked;
   return handle;
 }
 

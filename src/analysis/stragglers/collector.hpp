@@ -4,6 +4,7 @@
 // that takes the steps. A slow thread in the background shows in the phase that waits for it.
 #pragma once
 
+#include <array>
 #include <unordered_map>
 
 #include "analysis/mark_observer.hpp"
@@ -71,9 +72,14 @@ class StepCollector final : public analysis::MarkObserver {
   struct ChildHash {
     std::size_t operator()(const ChildKey& key) const;
   };
+  struct Recent {
+    ChildKey key{};
+    Child child;
+  };
 
   Stepper& rank_of(const analysis::Client& client);
   Child child_of(Team& team, std::uint32_t parent, const std::string& name);
+  Child find_child(Team& team, std::uint32_t parent, const std::string& name);
   Handle add_span(const analysis::Client& client, std::int64_t tid, const std::string& name,
                   std::int64_t time_ns, Handle parent);
   void start_counting(Handle handle);
@@ -96,7 +102,8 @@ class StepCollector final : public analysis::MarkObserver {
   std::unordered_map<const analysis::Client*, Stepper*> by_client_;
   std::pair<const analysis::Client*, Stepper*> last_client_{};
   std::unordered_map<ChildKey, Child, ChildHash> children_;
-  std::vector<Span> spans_{1};  ///< by handle, of which 0 is none
+  std::array<Recent, 256> recent_;
+  std::vector<Span> spans_{1};  ///< by handle, of which 0 is none and stays blank
   std::vector<Handle> free_;
 };
 

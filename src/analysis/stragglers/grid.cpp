@@ -175,13 +175,18 @@ Matrix Grid::self_time(std::uint32_t phase, const RankSet& set) const {
   for (std::size_t index = 0; index < set.size(); ++index) {
     const Rank& rank = ranks[set[index]];
     const PhaseLog& log = log_of(*rank.log, phase);
-    sum_rows(rank, time_s[index], [&](std::size_t row) {
-      if (clocks_[phase] == Clock::none) return kNone;
-      const float own_s = clocks_[phase] == Clock::host
-                              ? value_at(log.own_s, row)
-                              : value_at(log.gpu_s, row) - gpu_time_below(*rank.log, phase, row);
-      return own_s < 0 ? 0 : own_s;
-    });
+    const auto sum = [&](auto time_of) {
+      sum_rows(rank, time_s[index], [&](std::size_t row) { return std::max(time_of(row), 0.0F); });
+    };
+    if (clocks_[phase] == Clock::gpu) {
+      sum([&](std::size_t row) {
+        return value_at(log.gpu_s, row) - gpu_time_below(*rank.log, phase, row);
+      });
+    } else {
+      const std::span<const float> own_s =
+          clocks_[phase] == Clock::host ? log.own_s : std::span<const float>();
+      sum([own_s](std::size_t row) { return row < own_s.size() ? own_s[row] : kNone; });
+    }
   }
   return time_s;
 }

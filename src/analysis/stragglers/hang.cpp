@@ -74,7 +74,8 @@ bool ended_alone(const Sighting& first, const Sightings& all, double error_s) {
 /// Of several that may have been the first, by clocks that differ, one that failed is likelier.
 const Sighting* find_first_to_end(const Sightings& all) {
   Seen ended = those(all, [](const Sighting& seen) { return !seen.runs(); });
-  if (ended.empty() || all.ranks.size() < 2) return nullptr;
+  const auto has_failed = [](const Sighting* seen) { return seen->member->has_failed(); };
+  if (std::ranges::none_of(ended, has_failed) || all.ranks.size() < 2) return nullptr;
   const double error_s = all.error_s.value_or(std::numeric_limits<double>::infinity());
   const double first_s = std::ranges::min(ended, {}, &Sighting::end_s)->end_s;
   std::erase_if(ended, [&](const Sighting* seen) { return seen->end_s > first_s + error_s; });

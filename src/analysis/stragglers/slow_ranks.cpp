@@ -15,6 +15,8 @@ struct Standing {
   std::uint32_t phase = 0;
   bool is_self = false;  ///< without its children
   float excess_s = 0, peers_s = 0, ratio = 0;
+  /// Over the lower of two middle peers, since the higher may be another culprit.
+  float most_excess_s = 0;
 };
 
 struct Suspect {
@@ -61,14 +63,16 @@ std::map<std::size_t, Suspect> find_suspects(const Field& field, const PeerGroup
 void list_standings(const Field& field, const PeerGroup& group,
                     std::map<std::size_t, Suspect>& suspects) {
   const auto add = [&](std::uint32_t phase, bool is_self, const Matrix& time_s) {
-    const Matrix peers_s = time_s.medians_of_others();
+    Matrix upper_s;
+    const Matrix peers_s = time_s.medians_of_others(&upper_s);
     for (auto& [rank, suspect] : suspects) {
-      Values excess_s, theirs_s, ratios;
+      Values excess_s, most_excess_s, theirs_s, ratios;
       for (std::size_t step = suspect.episode.range.first; step < suspect.episode.range.end;
            ++step) {
         const float own_s = time_s[rank][step], other_s = peers_s[rank][step];
         if (own_s == 0 && other_s == 0) continue;
         excess_s.push_back(own_s - other_s);
+        most_excess_s.push_back(own_s - (2 * other_s - upper_s[rank][step]));
         theirs_s.push_back(other_s);
         ratios.push_back(other_s > 0 ? own_s / other_s : kNone);
       }
@@ -79,7 +83,7 @@ void list_standings(const Field& field, const PeerGroup& group,
       const float usual_s = median(theirs_s);
       const bool is_sporadic = presence < kUsualShare && !(usual_s > 0);
       suspect.standings.push_back({phase, is_self, is_sporadic ? 0 : median(excess_s), usual_s,
-                                   usual_s > 0 ? median(ratios) : kNone});
+                                   usual_s > 0 ? median(ratios) : kNone, median(most_excess_s)});
     }
   };
   field.for_each_shared(group,
@@ -107,7 +111,7 @@ const Standing& explain(const Field& field, const std::vector<Standing>& standin
 /// The phase that is shortest on the rank beside its peers'.
 const Standing& find_shortfall(const Field& field, const std::vector<Standing>& standings) {
   return *std::ranges::min_element(standings, {}, [&](const Standing& one) {
-    return one.is_self || !field.grid.is_container(one.phase) ? one.excess_s : 0;
+    return one.is_self || !field.grid.is_container(one.phase) ? one.most_excess_s : 0;
   });
 }
 
@@ -123,7 +127,8 @@ bool add_slow_ranks(Field& field, const PeerGroup& group, std::vector<SlowRank>&
     // If it loses no time in all, one of the two phases is a wait, or it does one in the other.
     const float loss_s = static_cast<float>(suspect.episode.excess_s) /
                          static_cast<float>(suspect.episode.range.size());
-    if (total.excess_s < std::min(loss_s, slow.excess_s) / 2 && quick.excess_s < 0) {
+    const float half_s = std::min(loss_s, slow.excess_s) / 2;
+    if (total.most_excess_s < half_s && quick.most_excess_s < -half_s / 4) {
       const std::uint32_t wait = likelier_wait(field, slow.phase, quick.phase);
       if (quick.ratio == 0 || field.hides_waiting(wait)) continue;
       field.take_for_waiting(wait);

@@ -5,6 +5,9 @@
 namespace jobmeter::straggling {
 namespace {
 
+/// The middle of more ranks than this is that of a sample.
+constexpr std::size_t kMostRanks = 128;
+
 /// Puts the values from index `first` up to `end` where a sort would.
 void sort_part(Values& values, std::size_t first, std::size_t end) {
   const auto from = values.begin() + static_cast<std::ptrdiff_t>(first);
@@ -78,7 +81,9 @@ void Matrix::add(const Matrix& other) {
 
 void Matrix::gather(std::size_t step, Values& out) const {
   out.clear();
-  for (std::size_t at = step; at < values_.size(); at += steps_) {
+  // An odd stride does not fall in with the number of devices in a host.
+  const std::size_t stride = ranks() <= kMostRanks ? 1 : (2 * ranks() / kMostRanks) | 1;
+  for (std::size_t at = step; at < values_.size(); at += stride * steps_) {
     if (!std::isnan(values_[at])) out.push_back(values_[at]);
   }
 }

@@ -53,15 +53,12 @@ std::size_t move_rows(RankLog& rank, const std::vector<std::ptrdiff_t>& places) 
 
 }  // namespace
 
-std::optional<std::size_t> RankLog::find_row(StepKey key) const {
-  for (std::size_t back = 1; back <= std::min<std::size_t>(rows.size(), 2); ++back) {
-    if (rows[rows.size() - back].key == key) return rows.size() - back;
-  }
+std::size_t RankLog::search_rows(StepKey key) const {
   const auto after = std::ranges::upper_bound(rows, key, {}, &StepRow::key);
-  if (after == rows.begin()) return std::nullopt;
+  if (after == rows.begin()) return rows.size();
   const StepRow& row = *(after - 1);
-  if (row.key.lap != key.lap || row.last_number < key.number) return std::nullopt;
-  return static_cast<std::size_t>(&row - rows.data());
+  const bool holds = row.key.lap == key.lap && row.last_number >= key.number;
+  return holds ? static_cast<std::size_t>(&row - rows.data()) : rows.size();
 }
 
 Path Team::path_of(std::uint32_t phase) const {

@@ -60,7 +60,17 @@ struct Place {
 
 struct RankLog {
   /// The row that holds this step.
-  std::optional<std::size_t> find_row(StepKey key) const;
+  [[gnu::always_inline]] std::optional<std::size_t> find_row(StepKey key) const {
+    const std::size_t count = rows.size();
+    const std::size_t row = count >= 1 && rows[count - 1].key == key   ? count - 1
+                            : count >= 2 && rows[count - 2].key == key ? count - 2
+                                                                       : search_rows(key);
+    if (row == count) return std::nullopt;
+    return row;
+  }
+
+  /// The number of rows if none does.
+  std::size_t search_rows(StepKey key) const;
 
   std::int64_t pid = 0, tid = 0;  ///< of the thread that takes the steps
   bool is_marked = false;
