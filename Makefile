@@ -4,7 +4,7 @@ BUILD := build/$(PRESET)
 VENV := build/venv
 TESTS ?= not heavy
 WORKERS ?= 0
-BENCHMARKS ?= run page imports python
+BENCHMARKS ?= run page imports python stragglers mpi training experiment
 JOBS ?= $(shell nproc)
 SOURCES = $(shell find include src tests examples benchmarks python -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.js')
 

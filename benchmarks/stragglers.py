@@ -38,7 +38,7 @@ def phase_times(job: Any) -> list[np.ndarray]:
     for spans in list(job.timeline())[WARMUP_STEPS:]:
         for name, _, lengths in spans:
             times[name].append(np.where(lengths > 0, lengths, np.nan))
-    return [np.ma.masked_invalid(np.array(rows)) for rows in times.values()]
+    return [np.ma.MaskedArray(rows, np.isnan(rows)) for rows in times.values()]
 
 
 def named_by_rule(job: Any, average: Any, factor: float) -> set[int]:

@@ -14,6 +14,10 @@ PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
 COMMANDS = {
     "run": "running.md",
     "report": "reports.md",
+    "stragglers": "stragglers.md",
+    "bench": "benchmarks.md",
+    "experiment": "experiments.md",
+    "netcheck": "netcheck.md",
     "compare": "comparing.md",
     "watch": "watching.md",
     "export": "exporting.md",
@@ -21,6 +25,8 @@ COMMANDS = {
     "probes": "probes.md",
     "sensors": "sensors.md",
 }
+# Their own tests run these commands' examples, on hosts that they make.
+NEED_HOSTS = ("bench", "netcheck")
 # .ci/run itself runs the make commands, and test_install.py the cmake ones.
 RUN_ELSEWHERE = ("make ", "cmake ")
 
@@ -41,6 +47,7 @@ def shell():
     Path("train").write_text(f"#!/bin/sh\nexec {BUILD}/examples/train 20\n")
     Path("train").chmod(0o755)
     Path("solver").symlink_to(BUILD / "examples/heat")
+    Path("plan.toml").write_text(blocks(SOURCE / "docs/experiments.md", "toml")[0])
     Path("app.cpp").write_text(blocks(SOURCE / "docs/marking.md", "cpp")[0])
     (spans,) = blocks(SOURCE / "docs/importing.md", "csv")
     Path("spans.csv").write_text(spans)
@@ -70,7 +77,7 @@ def documented_commands(page):
 
 
 def examples_in_help():
-    helps = [jobmeter(command, "--help").stdout for command in COMMANDS]
+    helps = [jobmeter(name, "--help").stdout for name in COMMANDS if name not in NEED_HOSTS]
     return [line.strip() for text in helps for line in text.split("Examples:\n")[1].splitlines()]
 
 
