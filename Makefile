@@ -18,9 +18,9 @@ build: needs-build
 	cmake --preset $(PRESET) $(CMAKE_FLAGS) $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 	cmake --build $(BUILD) -j $(JOBS) $(addprefix --target ,$(TARGETS))
 
-demo: TARGETS = jobmeter_program jobmeter_example_train
+demo: TARGETS = jobmeter_program jobmeter_example_kmeans
 demo: build
-	cd $(BUILD)/examples && ../bin/jobmeter run --force -o demo.jobmeter --report demo.html $(DEMO_FLAGS) -- ./train
+	cd $(BUILD)/examples && ../bin/jobmeter run --force -o demo.jobmeter --report demo.html $(DEMO_FLAGS) -- ./kmeans
 
 test: needs-test $(VENV)/ready build
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error

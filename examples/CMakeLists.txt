@@ -1,5 +1,5 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
-foreach(source train.cpp heat.c session.cpp)
+foreach(source train.cpp kmeans.cpp heat.c session.cpp)
   get_filename_component(name ${source} NAME_WE)
   add_executable(jobmeter_example_${name} ${source})
   target_link_libraries(jobmeter_example_${name} PRIVATE jobmeter::jobmeter Threads::Threads)

@@ -56,7 +56,8 @@ set_target_properties(jobmeter_os_libc jobmeter_protocol PROPERTIES UNITY_BUILD 
 target_compile_definitions(jobmeter_recording PUBLIC JOBMETER_VERSION="${PROJECT_VERSION}")
 
 # The scripts are joined in this order, and share one scope.
-set(scripts data.js common.js lanes.js curves.js timeline.js tree.js phase_charts.js page.js)
+set(scripts data.js common.js lanes.js curves.js timeline.js tree.js phase_charts.js ranks.js
+  benchmarks.js page.js)
 list(TRANSFORM scripts PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/report/html/assets/")
 set(styles "${CMAKE_CURRENT_SOURCE_DIR}/report/html/assets/page.css")
 set(embed "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")

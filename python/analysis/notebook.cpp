@@ -58,20 +58,10 @@ std::string figures(const Summary& summary) {
 std::string phases(const Summary& summary) {
   if (summary.phases.empty()) return "";
   const std::vector<std::size_t> shown = longest_phases(summary.phases, kMostRows);
-  const std::vector<PhaseColumn> columns = main_columns(summary);
-  Rows rows{{"Phase"}};
-  for (const PhaseColumn& column : columns) rows[0].push_back(column.header);
-  const bool roles = summary.phases.front().role != summary.phases.back().role;
-  const std::string* role = nullptr;
-  for (const std::size_t index : shown) {
-    const Summary::Phase& phase = summary.phases[index];
-    if (roles && (role == nullptr || *role != phase.role))
-      rows.emplace_back(columns.size() + 1)[0] = phase.role;
-    role = &phase.role;
-    const std::size_t depth = std::min<std::size_t>(phase.path.size() - (roles ? 0 : 1), 8);
-    rows.push_back({std::string(4 * depth, ' ').append(phase.path.back())});
-    for (const PhaseColumn& column : columns) rows.back().push_back(column.cell(phase));
-  }
+  const auto label = [](std::string_view name, std::size_t depth, bool /*is_role*/) {
+    return std::string(4 * depth, ' ').append(name);
+  };
+  const Rows rows = phase_rows(summary, shown, main_columns(summary), label);
   std::string out = table(rows, rows.size());
   for (const std::string& note : phase_notes(summary, shown))
     out += fmt::format("<p><small>{}</small></p>", text(note));

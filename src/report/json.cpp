@@ -169,30 +169,40 @@ Json communication_json(const CommunicationTotal& x) {
 }
 
 Json benchmark_row_json(const Benchmark::Row& x) {
-  return {KEY(size_bytes),     KEY(latency_s), KEY(bandwidth_bytes_per_s),
-          KEY(messages_per_s), KEY(mean_w),    KEY(energy_j)};
+  return {KEY(size_bytes),
+          KEY(latency_s),
+          KEY(bandwidth_bytes_per_s),
+          KEY(messages_per_s),
+          KEY(mean_w),
+          KEY(energy_j),
+          {"values", list(x.values, [](Figure value) { return value_of(value); })}};
 }
 
 Json benchmark_json(const Benchmark& x) {
   const Histogram& power = x.power_histogram;
-  return {
-      KEY(kind),
-      KEY(name),
-      KEY(passed),
-      KEY(size),
-      KEY(block_size),
-      KEY(grid_rows),
-      KEY(grid_columns),
-      KEY(flops_per_s),
-      KEY(residual),
-      KEY(flops_per_j),
-      KEY(energy_delay_j_s),
-      KEY(duration_s),
-      KEY(energy_j),
-      KEY(mean_w),
-      {"power_histogram",
-       power.counts.empty() ? Json() : Json{{"edges_w", power.edges}, {"counts", power.counts}}},
-      {"rows", list(x.rows, benchmark_row_json)}};
+  return {KEY(kind),
+          KEY(name),
+          KEY(passed),
+          {"failure", text_or_null(x.failure)},
+          KEY(size),
+          KEY(block_size),
+          KEY(grid_rows),
+          KEY(grid_columns),
+          KEY(flops_per_s),
+          KEY(residual),
+          KEY(flops_per_j),
+          KEY(energy_delay_j_s),
+          KEY(duration_s),
+          KEY(energy_j),
+          KEY(mean_w),
+          KEY(timing_error_s),
+          {"power_histogram", power.counts.empty()
+                                  ? Json()
+                                  : Json{{"edges_w", power.edges},
+                                         {"counts", power.counts},
+                                         {"of_all_readings", x.histogram_is_of_all_readings}}},
+          KEY(columns),
+          {"rows", list(x.rows, benchmark_row_json)}};
 }
 
 Json joined_path(const Path& path) { return path.empty() ? Json() : Json(format_path(path)); }

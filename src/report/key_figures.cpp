@@ -8,6 +8,7 @@
 
 #include "analysis/units.hpp"
 #include "report/phrases.hpp"
+#include "report/stragglers/tables.hpp"
 #include "report/terminal.hpp"
 
 namespace jobmeter::report {
@@ -135,7 +136,7 @@ void add_values(const Summary& summary, std::size_t most, KeyFigures& figures) {
 }  // namespace
 
 KeyFigures key_figures(const Summary& summary, std::size_t most_values) {
-  KeyFigures figures;
+  KeyFigures figures = summary.stragglers ? cost_figures(*summary.stragglers) : KeyFigures();
   add_resources(summary, figures);
   add_energy(summary.energy, figures);
   add_values(summary, most_values, figures);

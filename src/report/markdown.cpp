@@ -7,9 +7,11 @@
 #include "analysis/longest_phases.hpp"
 #include "analysis/units.hpp"
 #include "os/text.hpp"
+#include "report/benchmarks.hpp"
 #include "report/key_figures.hpp"
 #include "report/markdown_text.hpp"
 #include "report/phrases.hpp"
+#include "report/stragglers/tables.hpp"
 #include "report/tables.hpp"
 #include "report/terminal.hpp"
 
@@ -35,8 +37,7 @@ std::string table(Rows rows, std::size_t most) {
                      hidden > 0 ? fmt::format("\nAnd {} more.\n", hidden) : "");
 }
 
-std::string figures(const Summary& summary, bool all) {
-  const KeyFigures found = key_figures(summary, all ? std::string::npos : kMostOwnFigures);
+std::string figures(const KeyFigures& found) {
   if (found.list.empty()) return "";
   std::string text = "\n| Figure | Value | |\n| :-- | --: | :-- |\n";
   for (const auto& [label, value, remark, caveat] : found.list) {
@@ -47,6 +48,23 @@ std::string figures(const Summary& summary, bool all) {
   return text;
 }
 
+std::string benchmarks(const Summary& summary, std::size_t most) {
+  std::string text;
+  for (const BenchmarkGroup& group : benchmark_groups(summary)) {
+    text += fmt::format("\n#### {}\n{}{}{}", name_text(group.title), figures(group.figures),
+                        table(group.size_rows, std::max(most, 2 * kMostRows)),
+                        table(group.run_rows, most));
+  }
+  return text.empty() ? "" : text + "\n#### The whole recording\n";
+}
+
+std::string phase_label(std::string_view name, std::size_t depth, bool is_role) {
+  if (is_role) return fmt::format("**{}**", name_text(name));
+  std::string indent;
+  while (depth-- > 0) indent += "&emsp;";
+  return indent + name_text(name);
+}
+
 std::string phases(const Summary& summary, bool all) {
   if (summary.phases.empty()) return "";
   const std::vector<std::size_t> shown =
@@ -54,23 +72,9 @@ std::string phases(const Summary& summary, bool all) {
   std::vector<PhaseColumn> columns = main_columns(summary);
   const std::size_t last_main = columns.size();
   if (all) std::ranges::copy(spread_columns(summary), std::back_inserter(columns));
-  Rows rows{{"Phase"}};
-  for (const PhaseColumn& column : columns) rows[0].push_back(column.header);
-  const bool roles = summary.phases.front().role != summary.phases.back().role;
-  const std::string* role = nullptr;
-  for (const std::size_t index : shown) {
-    const Summary::Phase& phase = summary.phases[index];
-    if (roles && (role == nullptr || *role != phase.role))
-      rows.emplace_back(columns.size() + 1)[0] = fmt::format("**{}**", name_text(phase.role));
-    role = &phase.role;
-    std::string indent;
-    for (std::size_t depth = roles ? 0 : 1; depth < std::min<std::size_t>(phase.path.size(), 9);
-         ++depth)
-      indent += "&emsp;";
-    rows.push_back({indent + name_text(phase.path.back())});
-    for (const PhaseColumn& column : columns)
-      rows.back().push_back(markdown_text(column.cell(phase)));
-  }
+  Rows rows = phase_rows(summary, shown, columns, phase_label);
+  for (std::vector<std::string>& row : rows)
+    std::transform(row.begin() + 1, row.end(), row.begin() + 1, markdown_text);
   if (const Figure rest_j = summary.energy.unattributed_j; rest_j && has_phase_energy(summary)) {
     rows.emplace_back(columns.size() + 1)[0] = "(unattributed)";
     rows.back()[last_main] = format_si(*rest_j, "J");
@@ -92,8 +96,8 @@ std::string action_text(std::string_view action) {
 }
 
 std::string bullets(std::string_view heading, const std::vector<Remark>& all) {
-  std::string text = all.empty() ? "" : fmt::format("\n#### {}\n\n", heading);
-
+  if (all.empty()) return "";
+  std::string text = heading.empty() ? "\n" : fmt::format("\n#### {}\n\n", heading);
   for (const Remark& remark : all)
     text += fmt::format("- {}{}{}\n", markdown_text(remark.message),
                         remark.action.empty() ? "" : " ", action_text(remark.action));
@@ -115,9 +119,11 @@ std::string render_markdown(const Summary& summary, bool all) {
   std::string text =
       fmt::format("### jobmeter: {}\n\n{}\n\n**{}**{}{}\n", name_text(title_of(summary)),
                   markdown_text(describe_run(summary)), markdown_text(verdict.message),
-                  verdict.action.empty() ? "" : " ", verdict.action);
-  text += figures(summary, all) + table(role_rows(summary), most) + phases(summary, all) +
-          table(request_rows(summary), most);
+                  verdict.action.empty() ? "" : " ", action_text(verdict.action));
+  text += bullets("", rank_remarks(summary)) + benchmarks(summary, most);
+  text += figures(key_figures(summary, all ? most : kMostOwnFigures)) +
+          table(role_rows(summary), most) + phases(summary, all) +
+          table(request_rows(summary), most) + table(communication_rows(summary), most);
   if (all) text += table(rank_rows(summary), most) + table(domain_rows(summary), most);
   return text + bullets("Findings", summary.findings) + bullets("Not measured", summary.gaps) +
          footnote(summary);

@@ -93,6 +93,25 @@ std::vector<PhaseColumn> spread_columns(const Summary& summary) {
       summary);
 }
 
+Rows phase_rows(const Summary& summary, std::span<const std::size_t> shown,
+                const std::vector<PhaseColumn>& columns, PhaseLabel label) {
+  constexpr std::size_t kDeepestIndent = 8;
+  const bool roles = summary.phases.front().role != summary.phases.back().role;
+  Rows rows{{"Phase"}};
+  for (const PhaseColumn& column : columns) rows[0].push_back(column.header);
+  const std::string* role = nullptr;
+  for (const std::size_t index : shown) {
+    const Phase& phase = summary.phases[index];
+    if (roles && (role == nullptr || *role != phase.role))
+      rows.emplace_back(columns.size() + 1)[0] = label(phase.role, 0, true);
+    role = &phase.role;
+    const std::size_t depth = std::min(phase.path.size() - (roles ? 0 : 1), kDeepestIndent);
+    rows.push_back({label(phase.path.back(), depth, false)});
+    for (const PhaseColumn& column : columns) rows.back().push_back(column.cell(phase));
+  }
+  return rows;
+}
+
 std::vector<std::string> phase_notes(const Summary& summary, std::span<const std::size_t> shown) {
   std::vector<std::string> notes;
   if (const auto hidden = std::ssize(summary.phases) - std::ssize(shown); hidden > 0)
@@ -148,13 +167,27 @@ Rows request_rows(const Summary& summary) {
   return without_empty_columns(rows);
 }
 
+Rows communication_rows(const Summary& summary) {
+  if (summary.communication.empty()) return {};
+  Rows rows = {{"Communication", "Count", "Bytes", "Bandwidth", "Total", "Wait", "Transfer"}};
+  for (const CommunicationTotal& total : summary.communication) {
+    std::string name = summary.roles.size() > 1 ? fmt::format("{}: {}", total.role, total.operation)
+                                                : total.operation;
+    if (!total.group.empty()) name += fmt::format(" ({})", total.group);
+    rows.push_back({name, format_count(total.count), total.bytes ? format_bytes(*total.bytes) : "-",
+                    cell(total.bandwidth_bytes_per_s, "B/s"), cell(total.total_s, "s"),
+                    cell(total.wait_s, "s"), cell(total.transfer_s, "s")});
+  }
+  return without_empty_columns(rows);
+}
+
 Rows rank_rows(const Summary& summary) {
   if (summary.ranks.size() < 2) return {};
-  Rows rows = {{"Rank", "Host", "Time", "End", "Open phase"}};
+  Rows rows = {{"Rank", "Host", "Time", "Communication", "End", "Open phase"}};
   for (const Summary::Rank& rank : summary.ranks) {
     std::string name = rank.rank ? fmt::format("{} {}", rank.role, *rank.rank) : rank.role;
     if (rank.attempt > 0) name += fmt::format(", attempt {}", rank.attempt);
-    rows.push_back({name, rank.host, format_duration(rank.wall_s),
+    rows.push_back({name, rank.host, format_duration(rank.wall_s), cell(rank.communication_s, "s"),
                     describe_end(rank.exit_code, rank.signal),
                     rank.open_phase.empty() ? "-" : format_path(rank.open_phase)});
   }

@@ -38,12 +38,20 @@ bool has_phase_energy(const Summary& summary);
 std::vector<PhaseColumn> main_columns(const Summary& summary);
 std::vector<PhaseColumn> spread_columns(const Summary& summary);
 
+/// Writes the first cell of a phase's row, or of the row of a role that its phases follow.
+using PhaseLabel = std::string (*)(std::string_view name, std::size_t depth, bool is_role);
+
+/// A header, and a row for each of these phases, under its role if there are several.
+Rows phase_rows(const Summary& summary, std::span<const std::size_t> shown,
+                const std::vector<PhaseColumn>& columns, PhaseLabel label);
+
 /// What the signs in these phases' cells mean, and how many phases are not shown.
 std::vector<std::string> phase_notes(const Summary& summary, std::span<const std::size_t> shown);
 
 // These have no rows, and no header, if there is nothing to set side by side.
 Rows role_rows(const Summary& summary);
 Rows request_rows(const Summary& summary);
+Rows communication_rows(const Summary& summary);
 Rows rank_rows(const Summary& summary);
 Rows domain_rows(const Summary& summary);
 

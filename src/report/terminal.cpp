@@ -78,11 +78,11 @@ std::string pad(std::string_view text, std::size_t width) {
   return std::string(text) + std::string(width - std::min(width, width_of(text)), ' ');
 }
 
-std::string wrap(std::string_view first, std::string_view text) {
+std::string wrap(std::string_view first, std::string_view text, std::size_t columns) {
   const std::size_t indent = width_of(first);
   std::string lines(first);
   for (;;) {
-    std::size_t bytes = fitting(text, kColumns - indent);
+    std::size_t bytes = fitting(text, columns - indent);
     if (bytes == text.size()) return lines.append(text) + "\n";
     const std::size_t space = text.rfind(' ', bytes);
     if (space != std::string_view::npos && space > 0) bytes = space;

@@ -23,8 +23,8 @@ std::string shorten(std::string_view text, std::size_t width);
 
 std::string pad(std::string_view text, std::size_t width);
 
-/// Whole lines of at most kColumns: the first after `first`, the others after as many spaces.
-std::string wrap(std::string_view first, std::string_view text);
+/// Whole lines of at most `columns`: the first after `first`, the others after as many spaces.
+std::string wrap(std::string_view first, std::string_view text, std::size_t columns = kColumns);
 
 /// As a shell would need it, and printable.
 std::string shell_word(std::string_view word);

@@ -6,8 +6,10 @@
 
 #include <algorithm>
 
+#include "report/benchmarks.hpp"
 #include "report/key_figures.hpp"
 #include "report/phrases.hpp"
+#include "report/stragglers/tables.hpp"
 #include "report/text_tables.hpp"
 
 namespace jobmeter::report {
@@ -15,6 +17,23 @@ namespace {
 
 constexpr std::size_t kMostFindings = 3;
 constexpr std::size_t kMostValues = 8;
+constexpr std::size_t kMostOperations = 10;
+constexpr std::size_t kMostSizes = 40;
+constexpr std::size_t kMostRuns = 20;
+
+std::string benchmark_lines(const Summary& summary, const TextOptions& options) {
+  std::string text;
+  for (const BenchmarkGroup& group : benchmark_groups(summary)) {
+    // Each part begins with an empty line, which the title needs none of.
+    const std::string parts =
+        figure_lines(group.figures, options.style) +
+        text_table(group.size_rows, options.style, options.all ? std::string::npos : kMostSizes) +
+        text_table(group.run_rows, options.style, options.all ? std::string::npos : kMostRuns);
+    text += fmt::format("\n{}{}", shorten(printable(group.title), kColumns),
+                        parts.empty() ? "\n" : parts);
+  }
+  return text;
+}
 
 std::string machines(const Summary& summary) {
   std::string text;
@@ -42,11 +61,14 @@ std::string render_text(const Summary& summary, const TextOptions& options) {
   text += wrap("", printable(describe_run(summary)));
 
   text += "\n" + verdict_lines(summary.verdict, options.style);
+  text += remark_lines(rank_remarks(summary), "  > ") + benchmark_lines(summary, options);
 
   const std::size_t unlimited = std::string::npos;
   text += figure_lines(key_figures(summary, options.all ? unlimited : kMostValues), options.style);
   text += text_table(role_rows(summary), options.style) + phase_tables(summary, options);
   text += text_table(request_rows(summary), options.style);
+  text += text_table(communication_rows(summary), options.style,
+                     options.all ? unlimited : kMostOperations);
   if (options.all) {
     text += text_table(rank_rows(summary), options.style);
     text += text_table(domain_rows(summary), options.style);

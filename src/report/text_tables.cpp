@@ -12,24 +12,8 @@ namespace {
 
 constexpr std::size_t kMostPhaseRows = 20;
 
-/// A header, and a row for each phase, under its role if there are several.
-Rows tree_rows(const Summary& summary, const std::vector<std::size_t>& shown,
-               const std::vector<PhaseColumn>& columns) {
-  constexpr std::size_t kDeepestIndent = 8;
-  const bool roles = summary.phases.front().role != summary.phases.back().role;
-  Rows rows{{"Phase"}};
-  for (const PhaseColumn& column : columns) rows[0].push_back(column.header);
-  const std::string* role = nullptr;
-  for (const std::size_t index : shown) {
-    const Summary::Phase& phase = summary.phases[index];
-    if (roles && (role == nullptr || *role != phase.role))
-      rows.emplace_back(columns.size() + 1)[0] = phase.role + ":";
-    role = &phase.role;
-    const std::size_t depth = std::min(phase.path.size() - (roles ? 0 : 1), kDeepestIndent);
-    rows.push_back({std::string(2 * depth, ' ') + phase.path.back()});
-    for (const PhaseColumn& column : columns) rows.back().push_back(column.cell(phase));
-  }
-  return rows;
+std::string indented(std::string_view name, std::size_t depth, bool is_role) {
+  return fmt::format("{:{}}{}{}", "", 2 * depth, name, is_role ? ":" : "");
 }
 
 }  // namespace
@@ -73,8 +57,10 @@ std::string remark_lines(const std::vector<Remark>& all, std::string_view bullet
   return text.empty() ? "" : "\n" + text;
 }
 
-std::string text_table(Rows rows, const Style& style) {
+std::string text_table(Rows rows, const Style& style, std::size_t most) {
   if (rows.empty()) return "";
+  const std::size_t hidden = rows.size() - 1 - std::min(most, rows.size() - 1);
+  rows.resize(rows.size() - hidden);
   for (std::vector<std::string>& row : rows) {
     for (std::string& cell : row)
       cell = shorten(printable(cell), &cell == row.data() ? kColumns : 24);
@@ -82,6 +68,8 @@ std::string text_table(Rows rows, const Style& style) {
   std::string text;
   for (const std::string& line : tabulate(rows, 2))
     text += (text.empty() ? style.faint(line) : line) + "\n";
+  if (hidden > 0)
+    text += style.faint(fmt::format("  and {} more, which --all shows", hidden)) + "\n";
   return "\n" + text;
 }
 
@@ -89,7 +77,7 @@ std::string phase_tables(const Summary& summary, const TextOptions& options) {
   if (summary.phases.empty()) return "";
   const std::vector<std::size_t> shown =
       longest_phases(summary.phases, options.all ? summary.phases.size() : kMostPhaseRows);
-  Rows rows = tree_rows(summary, shown, main_columns(summary));
+  Rows rows = phase_rows(summary, shown, main_columns(summary), indented);
   if (const Figure rest_j = summary.energy.unattributed_j; rest_j && has_phase_energy(summary)) {
     rows.emplace_back(rows[0].size())[0] = "(unattributed)";
     rows.back().back() = format_si(*rest_j, "J");
@@ -100,7 +88,7 @@ std::string phase_tables(const Summary& summary, const TextOptions& options) {
   for (const std::string& note : notes) text.append(options.style.faint("  " + note)).append("\n");
   const std::vector<PhaseColumn> spread = spread_columns(summary);
   if (!options.all || spread.empty()) return text;
-  return text + text_table(tree_rows(summary, shown, spread), options.style);
+  return text + text_table(phase_rows(summary, shown, spread, indented), options.style);
 }
 
 }  // namespace jobmeter::report

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "report/html/markup.hpp"
 #include "report/terminal.hpp"
@@ -49,6 +50,17 @@ std::string pack_shares(const std::vector<float>& shares) {
   std::string packed;
   for (const float share : shares) {
     const long code = share > 0 ? std::max(std::lround(4095 * share), 1L) : 0;
+    for (const int shift : {6, 0}) packed += kDigits[static_cast<std::size_t>(code >> shift & 63)];
+  }
+  return packed;
+}
+
+/// Two digits: 0 if missing, and else 1024 plus 256 for each doubling.
+std::string pack_ratios(std::span<const float> ratios) {
+  std::string packed;
+  for (const double value : ratios) {
+    const long code =
+        std::isnan(value) ? 0 : std::lround(std::clamp(1024 + 256 * std::log2(value), 1.0, 4095.0));
     for (const int shift : {6, 0}) packed += kDigits[static_cast<std::size_t>(code >> shift & 63)];
   }
   return packed;
@@ -107,16 +119,74 @@ Json phase_json(const Summary& summary, std::size_t index, const std::vector<Pha
           {"spread", cells}};
 }
 
+Json ranks_json(const Stragglers& stragglers) {
+  constexpr std::size_t kMostDrawnRanks = 1024;
+  std::set<std::int64_t> culprits;
+  for (const Stragglers::Culprit& culprit : stragglers.culprits) {
+    if (culprits.size() < kMostDrawnRanks / 8) culprits.insert(culprit.rank);
+  }
+  const Stragglers::HeatMap& map = stragglers.heat_map;
+  const std::size_t columns = map.first_steps.size();
+  const std::size_t stride = (stragglers.ranks.size() + kMostDrawnRanks - 1) / kMostDrawnRanks;
+  Json ranks = Json::array();
+  for (std::size_t i = 0; i < stragglers.ranks.size(); ++i) {
+    const Stragglers::Rank& rank = stragglers.ranks[i];
+    if (i % stride != 0 && !culprits.contains(rank.rank)) continue;
+    ranks.push_back({{"rank", rank.rank},
+                     {"host", shorten(printable(rank.host), 40)},
+                     {"culprit", culprits.contains(rank.rank)},
+                     {"own_s", rounded(rank.own_s)},
+                     {"communication_s", rounded(rank.communication_s)},
+                     {"wait_s", rounded(rank.wait_s)},
+                     {"ratios", pack_ratios(std::span(map.ratios).subspan(i * columns, columns))}});
+  }
+  // The worst culprit has the full colour, however slight its slowdown.
+  double worst = 1.5;
+  if (!stragglers.culprits.empty()) worst = stragglers.culprits[0].slowdown.value_or(worst);
+  return {{"ranks", ranks},
+          {"stride", stride},
+          {"full_ratio", std::max(worst, 1.1)},
+          {"first_steps", map.first_steps},
+          {"last_steps", map.last_steps}};
+}
+
+Json benchmark_json(const BenchmarkGroup& group) {
+  constexpr std::size_t kMostDrawnRuns = 64;
+  Json out = {{"columns", Json::array()}, {"runs", Json::array()}};
+  for (const SizeColumn& column : group.columns)
+    out["columns"].push_back({{"header", column.header}, {"unit", column.unit}});
+  for (std::size_t i = 0; i < std::min(group.runs.size(), kMostDrawnRuns); ++i) {
+    const Benchmark& run = *group.runs[i];
+    if (run.passed == false) continue;
+    Json rows = Json::array();
+    for (const Benchmark::Row& row : run.rows) {
+      Json& cells = rows.emplace_back(Json::array({row.size_bytes.value_or(0)}));
+      for (const SizeColumn& column : group.columns) cells.push_back(rounded(row.*column.figure));
+    }
+    out["runs"].push_back({{"label", fmt::format("Run {}", i + 1)},
+                           {"rows", rows},
+                           {"of_all_readings", run.histogram_is_of_all_readings},
+                           {"edges_w", run.power_histogram.edges},
+                           {"counts", run.power_histogram.counts}});
+  }
+  return out;
+}
+
 }  // namespace
 
-std::string chart_data(const Summary& summary, std::span<const std::size_t> shown_phases) {
+std::string chart_data(const Summary& summary, std::span<const std::size_t> shown_phases,
+                       const std::vector<BenchmarkGroup>& benchmarks) {
   const std::vector<PhaseColumn> spread = spread_columns(summary);
   Json data = {{"timeline", timeline_json(summary.timeline)},
                {"estimated", summary.energy.estimated},
                {"total_j", rounded(has_phase_energy(summary) ? summary.energy.total_j : Figure())},
                {"unattributed_j", rounded(summary.energy.unattributed_j)},
                {"phases", Json::array()},
-               {"spread", Json::array()}};
+               {"spread", Json::array()},
+               {"ranks", summary.stragglers ? ranks_json(*summary.stragglers) : Json()},
+               {"benchmarks", Json::array()}};
+  for (const BenchmarkGroup& group : benchmarks)
+    data["benchmarks"].push_back(benchmark_json(group));
   for (const std::size_t index : shown_phases)
     data["phases"].push_back(phase_json(summary, index, spread));
   for (const PhaseColumn& column : spread) data["spread"].push_back(column.header);

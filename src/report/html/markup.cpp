@@ -37,6 +37,24 @@ std::string with_micro(std::string figure) {
   return figure;
 }
 
+std::string remarks(const std::vector<Remark>& all) {
+  std::string out;
+  for (const Remark& remark : all)
+    out +=
+        fmt::format("<li{}>{} <span>{}</span>", remark.kind == "healthy" ? " class=\"good\"" : "",
+                    text(remark.message), action_html(remark.action));
+  return out.empty() ? "" : "<ul class=\"remarks\">" + out + "</ul>";
+}
+
+std::string figure_cards(const std::vector<KeyFigure>& figures) {
+  std::string cards;
+  for (const KeyFigure& figure : figures) {
+    cards += fmt::format("<div><dt>{}<dd><b>{}</b>{}</div>", text(figure.label, kLongestName),
+                         text(with_micro(figure.value)), text(with_micro(figure.remark)));
+  }
+  return cards.empty() ? "" : fmt::format(R"(<dl class="figures">{}</dl>)", cards);
+}
+
 std::string table(const Rows& rows) {
   constexpr std::size_t kMostRows = 1024;
   if (rows.empty()) return "";

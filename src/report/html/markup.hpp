@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "report/key_figures.hpp"
 #include "report/tables.hpp"
 
 namespace jobmeter::report::html {
@@ -18,6 +19,10 @@ std::string action_html(std::string_view action);
 
 /// For jobmeter's own figures, whose prefix u becomes a micro sign.
 std::string with_micro(std::string figure);
+
+// These give nothing for an empty list.
+std::string remarks(const std::vector<Remark>& all);
+std::string figure_cards(const std::vector<KeyFigure>& figures);
 
 /// The first rows, and how many are left out. Nothing if there are none.
 std::string table(const Rows& rows);

@@ -15,8 +15,10 @@
 #include "report/html/chart_data.hpp"
 #include "report/html/markup.hpp"
 #include "report/html/phase_table.hpp"
+#include "report/html/sections.hpp"
 #include "report/key_figures.hpp"
 #include "report/phrases.hpp"
+#include "report/stragglers/tables.hpp"
 
 namespace jobmeter::report {
 namespace {
@@ -27,29 +29,20 @@ constexpr std::size_t kMostPhases = 300;
 constexpr std::size_t kMostValues = 12;
 constexpr std::size_t kMostFacts = 16;
 
-std::string remarks(const std::vector<Remark>& all) {
-  std::string out;
-  for (const Remark& remark : all)
-    out += fmt::format("<li>{} <span>{}</span>", text(remark.message), action_html(remark.action));
-  return out.empty() ? "" : "<ul class=\"remarks\">" + out + "</ul>";
-}
-
-std::string figure_cards(const Summary& summary) {
+std::string overview_figures(const Summary& summary) {
   KeyFigures figures = key_figures(summary, kMostValues);
   if (summary.run.wall_s) {
     figures.list.insert(figures.list.begin(),
                         {"Time", format_duration(*summary.run.wall_s),
                          summary.run.running ? "so far" : "by the wall clock"});
   }
-  std::string cards, notes;
+  std::string notes;
   for (const auto& [label, value, remark, caveat] : figures.list) {
-    cards += fmt::format("<div><dt>{}<dd><b>{}</b>{}</div>", text(label, kLongestName),
-                         text(with_micro(value)), text(with_micro(remark)));
     if (!caveat.empty()) notes += fmt::format("{} {}. ", text(label), text(caveat));
   }
   if (figures.hidden > 0)
     notes += fmt::format("The JSON report has {} more counts and gauges.", figures.hidden);
-  return fmt::format(R"(<dl class="figures">{}</dl><p class="note">{}</p>)", cards, notes);
+  return fmt::format(R"({}<p class="note">{}</p>)", figure_cards(figures.list), notes);
 }
 
 std::string facts(const Summary& summary) {
@@ -132,6 +125,9 @@ std::string render_html(const Summary& summary) {
   const std::vector<std::size_t> shown = longest_phases(summary.phases, kMostPhases);
   const std::string title = text(title_of(summary), kLongestName);
   const bool failed = summary.run.signal || summary.run.exit_code.value_or(0) != 0;
+  std::vector<Remark> leading = rank_remarks(summary);
+  leading.insert(leading.end(), summary.findings.begin(), summary.findings.end());
+  const std::vector<BenchmarkGroup> benchmarks = benchmark_groups(summary);
   std::string page = fmt::format(
       R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
@@ -141,14 +137,16 @@ std::string render_html(const Summary& summary) {
 <h1>{2}</h1><p class="lead"><span{3}>{4}</span> {5}</p>{6}{7}{8}</section>
 )",
       title, kStyles, text(summary.verdict.message, 240), failed ? " class=\"failed\"" : "",
-      text(describe_run(summary)), action_html(summary.verdict.action), remarks(summary.findings),
-      figure_cards(summary), facts(summary));
+      text(describe_run(summary)), action_html(summary.verdict.action), remarks(leading),
+      overview_figures(summary), facts(summary));
+  page += benchmark_sections(benchmarks) + stragglers_section(summary);
   page += section("roles", "Roles", table(role_rows(summary)));
   page += section("requests", "Requests", table(request_rows(summary)));
   page += timeline_section(summary.timeline);
   if (!shown.empty())
     page += section("phases", "Phases",
                     phase_table(summary, shown) + R"(<div id="phase-charts"></div>)");
+  page += communication_section(summary);
   page += section("energy", "Energy by domain", table(domain_rows(summary)));
   if (summary.ranks.size() > summary.roles.size())
     page += section("ranks", "Ranks", table(rank_rows(summary)));
@@ -159,7 +157,7 @@ std::string render_html(const Summary& summary) {
                      "<script type=\"application/json\" id=\"data\">{}</script>\n"
                      "<script>{}</script>\n<script>\"use strict\";{{\n{}}}</script></html>\n",
                      sensor_table(summary), describe_overhead(summary.overhead),
-                     chart_data(summary, shown), kChartLibrary, kScripts);
+                     chart_data(summary, shown, benchmarks), kChartLibrary, kScripts);
 }
 
 }  // namespace jobmeter::report

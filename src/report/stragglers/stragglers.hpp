@@ -18,7 +18,4 @@ std::string render_text(const Stragglers& stragglers, const Style& style, ScoreC
 /// As docs/stragglers.schema.json defines it.
 std::string render_json(const Stragglers& stragglers, ScoreChoice scores = {});
 
-/// The worst few in full, and the numbers of the rest; "" if there are none.
-std::string culprit_lines(const Stragglers& stragglers);
-
 }  // namespace jobmeter::report

@@ -1,6 +1,7 @@
 #include "report/stragglers/tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -14,6 +15,29 @@ std::string describe_steps(Count first, Count last) {
   if (first && last && *first != *last) return fmt::format("steps {} to {}", *first, *last);
   const Count only = first ? first : last;
   return only ? fmt::format("step {}", *only) : "";
+}
+
+std::string rank_list(std::span<const std::int64_t> ranks) {
+  constexpr std::size_t kMostNumbers = 16;
+  const std::size_t shown = std::min(ranks.size(), kMostNumbers);
+  return fmt::format("{}{}", fmt::join(ranks.first(shown), ", "),
+                     shown < ranks.size() ? fmt::format(" and {} more", ranks.size() - shown) : "");
+}
+
+Remark describe_culprit(const Stragglers::Culprit& culprit) {
+  std::string who = fmt::format("Rank {}", culprit.rank);
+  if (!culprit.host.empty()) who += " on " + culprit.host;
+  who += culprit.slowdown ? fmt::format(": {:.2f} times its peers' time", *culprit.slowdown)
+                          : ": last seen";
+  who += culprit.phase.empty() ? " outside every phase" : " in " + format_path(culprit.phase);
+  if (const std::string steps = describe_steps(culprit.first_step, culprit.last_step);
+      !steps.empty())
+    who += ", " + steps;
+  std::string cause = culprit.cause.empty() ? "unknown" : culprit.cause;
+  std::ranges::replace(cause, '_', ' ');
+  return {
+      culprit.cause, who + ".",
+      fmt::format("Cause: {}.{}{}", cause, culprit.evidence.empty() ? "" : " ", culprit.evidence)};
 }
 
 std::vector<std::string> rank_time_row(const Stragglers::Rank& rank, std::string_view note) {
@@ -41,20 +65,35 @@ std::string describe_scope(const Stragglers& stragglers) {
          (stragglers.steps_are_marked ? "." : "; a step runs from collective to collective.");
 }
 
-Remark describe_culprit(const Stragglers::Culprit& culprit) {
-  std::string who = fmt::format("Rank {}", culprit.rank);
-  if (!culprit.host.empty()) who += " on " + culprit.host;
-  who += culprit.slowdown ? fmt::format(": {:.2f} times its peers' time", *culprit.slowdown)
-                          : ": last seen";
-  who += culprit.phase.empty() ? " outside every phase" : " in " + format_path(culprit.phase);
-  if (const std::string steps = describe_steps(culprit.first_step, culprit.last_step);
-      !steps.empty())
-    who += ", " + steps;
-  std::string cause = culprit.cause.empty() ? "unknown" : culprit.cause;
-  std::ranges::replace(cause, '_', ' ');
-  return {
-      culprit.cause, who + ".",
-      fmt::format("Cause: {}.{}{}", cause, culprit.evidence.empty() ? "" : " ", culprit.evidence)};
+std::vector<Remark> describe_culprits(const Stragglers& stragglers) {
+  constexpr std::size_t kMostCulprits = 5;
+  std::vector<Remark> described;
+  std::vector<std::int64_t> others;
+  for (const Stragglers::Culprit& culprit : stragglers.culprits) {
+    if (described.size() < kMostCulprits)
+      described.push_back(describe_culprit(culprit));
+    else
+      others.push_back(culprit.rank);
+  }
+  if (!others.empty()) described.push_back({"", fmt::format("Also: {}.", rank_list(others)), ""});
+  return described;
+}
+
+std::vector<Remark> unknowns(const Stragglers& stragglers) {
+  std::vector<Remark> gaps = stragglers.gaps;
+  if (!stragglers.unknown_ranks.empty() && stragglers.step_count > 0) {
+    gaps.push_back(
+        {"", fmt::format("Ranks with too little data: {}.", rank_list(stragglers.unknown_ranks)),
+         ""});
+  }
+  return gaps;
+}
+
+std::vector<Remark> rank_remarks(const Summary& summary) {
+  if (!summary.stragglers) return {};
+  const Remark& verdict = summary.stragglers->verdict;
+  if (verdict.kind == "healthy") return {{verdict.kind, verdict.message, ""}};
+  return describe_culprits(*summary.stragglers);
 }
 
 KeyFigures cost_figures(const Stragglers& stragglers) {

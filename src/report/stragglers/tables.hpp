@@ -11,8 +11,15 @@ namespace jobmeter::report {
 /// Which ranks and steps were compared; "" if none were.
 std::string describe_scope(const Stragglers& stragglers);
 
-/// Its message says who, where, by how much and when; its action holds the cause and the evidence.
-Remark describe_culprit(const Stragglers::Culprit& culprit);
+/// The worst few in full, and the numbers of the rest. A message says who, where, by how much and
+/// when; its action holds the cause and the evidence.
+std::vector<Remark> describe_culprits(const Stragglers& stragglers);
+
+/// The gaps, and the ranks that could not be judged.
+std::vector<Remark> unknowns(const Stragglers& stragglers);
+
+/// What follows a report's verdict: the culprits, or a line to say that the ranks are even.
+std::vector<Remark> rank_remarks(const Summary& summary);
 
 /// What the imbalance costs. There are none for a job with no problem.
 KeyFigures cost_figures(const Stragglers& stragglers);

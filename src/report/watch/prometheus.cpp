@@ -110,10 +110,25 @@ void add_rank(const Snapshot::Rank& rank, bool watched, Exposition& out) {
             Figure(value));
 }
 
+void add_stragglers(const Stragglers& stragglers, Exposition& out) {
+  if (stragglers.verdict.kind.empty()) return;
+  out.add({"verdict", "1, with the verdict of comparing the ranks."},
+          label("verdict", stragglers.verdict.kind), Count(1));
+  for (const Stragglers::Culprit& culprit : stragglers.culprits) {
+    const std::string labels =
+        fmt::format("{}{}{}{}{}", label("host", culprit.host), label("role", stragglers.role),
+                    label("rank", std::to_string(culprit.rank)),
+                    label("phase", format_path(culprit.phase)), label("cause", culprit.cause));
+    out.add({"straggler", "1 for a rank that holds the job back."}, labels, Count(1));
+    out.add({"straggler_slowdown_ratio", "Its own time over its peers'."}, labels,
+            culprit.slowdown);
+  }
+}
+
 }  // namespace
 
-std::string render_prometheus(const Snapshot& snapshot, const std::string& recording,
-                              bool watched) {
+std::string render_prometheus(const Snapshot& snapshot, const Stragglers& stragglers,
+                              const std::string& recording, bool watched) {
   constexpr std::string_view kStates[] = {"waiting", "reading", "running",
                                           "stale",   "ended",   "unwatched"};
   const std::string_view present = watched || snapshot.state == State::ended
@@ -135,6 +150,7 @@ std::string render_prometheus(const Snapshot& snapshot, const std::string& recor
   }
   for (const Snapshot::Host& host : snapshot.hosts) add_host(host, watched, out);
   for (const Snapshot::Rank& rank : snapshot.ranks) add_rank(rank, watched, out);
+  if (watched && snapshot.state != State::ended) add_stragglers(stragglers, out);
   for (const Snapshot::Work& work : snapshot.work)
     out.add({"work_total", "The sum of the job's count() of this name."}, label("name", work.name),
             Figure(work.total));

@@ -20,7 +20,8 @@ ViewLines usage_lines(const Snapshot& snapshot, std::size_t columns);
 ViewLines value_lines(const Snapshot& snapshot);
 
 /// These have a header and at most `most` lines in all, and say what they leave out.
-ViewLines rank_lines(const Snapshot& snapshot, std::size_t columns, std::size_t most);
+ViewLines rank_lines(const Snapshot& snapshot, const Stragglers& stragglers, std::size_t columns,
+                     std::size_t most);
 ViewLines host_lines(const Snapshot& snapshot, std::size_t columns, std::size_t most);
 
 /// As in "succeeded" or "was killed by SIGKILL"; "ended" if neither is known.

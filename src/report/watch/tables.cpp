@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <set>
 
 #include "analysis/units.hpp"
 #include "report/phrases.hpp"
@@ -125,15 +126,20 @@ std::string how_it_ended(Count exit_code, Count signal) {
   return exit_code || signal ? describe_ending(exit_code, signal) : "ended";
 }
 
-ViewLines rank_lines(const Snapshot& snapshot, std::size_t columns, std::size_t most) {
+ViewLines rank_lines(const Snapshot& snapshot, const Stragglers& stragglers, std::size_t columns,
+                     std::size_t most) {
   const std::vector<Rank>& ranks = snapshot.ranks;
   if (most == 0 || ranks.empty()) return {};
   // The first lines have said all that there is to say of it.
   if (ranks.size() == 1 && !ranks[0].step && ranks[0].open_phase.empty()) return {};
+  std::set<Count> culprits;
+  for (const Stragglers::Culprit& culprit : stragglers.culprits) culprits.insert(culprit.rank);
   // Ranks in trouble come first, then those behind, then those that have been in one span longest.
-  const auto chosen = choose(ranks, most, [](const Rank& rank) {
-    return std::tuple(!rank.has_failed(), rank.state != State::stale, rank.state == State::ended,
-                      !rank.step, rank.step, -std::floor(rank.open_s.value_or(0)));
+  const auto chosen = choose(ranks, most, [&](const Rank& rank) {
+    const bool is_culprit = rank.role == stragglers.role && culprits.contains(rank.rank);
+    return std::tuple(!is_culprit, !rank.has_failed(), rank.state != State::stale,
+                      rank.state == State::ended, !rank.step, rank.step,
+                      -std::floor(rank.open_s.value_or(0)));
   });
   if (chosen.empty()) return {sum_up(ranks)};
   const bool has_roles = ranks.front().role != ranks.back().role;

@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "analysis/units.hpp"
+#include "os/text.hpp"
 #include "report/phrases.hpp"
+#include "report/stragglers/tables.hpp"
 #include "report/watch/sections.hpp"
 
 namespace jobmeter::report {
@@ -45,6 +47,18 @@ std::string describe_state(const Snapshot& snapshot, const std::string& recordin
   return text + ".";
 }
 
+/// The verdict and its culprits, if there is a problem.
+ViewLines problem_lines(const Stragglers& stragglers, std::size_t columns) {
+  if (!stragglers.has_problem()) return {};
+  columns = std::max<std::size_t>(columns, 20);
+  std::string text = wrap("! ", printable(stragglers.verdict.message), columns);
+  for (const Remark& culprit : describe_culprits(stragglers))
+    text += wrap("  ", printable(fmt::format("{} {}", culprit.message, culprit.action)), columns);
+  ViewLines lines;
+  for (std::string_view rest = text; !rest.empty();) lines.emplace_back(take_line(rest));
+  return lines;
+}
+
 /// Deals out the rows in turn to the sections that want more: `first` in the first round, and
 /// then one at a time. Each also takes a blank line.
 template <std::size_t N>
@@ -66,7 +80,8 @@ std::array<std::size_t, N> share_rows(std::size_t rows, const std::array<std::si
 
 }  // namespace
 
-std::vector<std::string> render_view(const Snapshot& snapshot, const ViewOptions& options) {
+std::vector<std::string> render_view(const Snapshot& snapshot, const ViewOptions& options,
+                                     const Stragglers& stragglers) {
   const Style& style = options.style;
   const auto fit = [&](std::string line) {
     line.erase(line.find_last_not_of(' ') + 1);
@@ -79,6 +94,10 @@ std::vector<std::string> render_view(const Snapshot& snapshot, const ViewOptions
   if (!snapshot.run.command.empty() && options.rows > 4)
     lines.push_back(fit(command_line(snapshot.run.command)));
   lines.push_back(style.bold(fit(printable(describe_state(snapshot, options.recording)))));
+  const ViewLines problem = problem_lines(stragglers, options.columns);
+  const std::size_t problem_rows =
+      std::min({problem.size(), options.rows - lines.size(), options.rows / 4 + 1});
+  for (std::size_t i = 0; i < problem_rows; ++i) lines.push_back(style.bold(fit(problem[i])));
 
   const bool is_low = options.rows < 12;
   const bool has_footer = options.fills_screen && !is_low;
@@ -89,8 +108,8 @@ std::vector<std::string> render_view(const Snapshot& snapshot, const ViewOptions
   };
   const auto [rank_rows, usage_rows, value_rows, host_rows] = share_rows<4>(
       options.rows - lines.size() - (has_footer ? 1 : 0),
-      {table_rows(rank_lines(snapshot, options.columns, 1), snapshot.ranks.size()), usage.size(),
-       values.size(), snapshot.hosts.size() > 1 ? snapshot.hosts.size() + 1 : 0},
+      {table_rows(rank_lines(snapshot, stragglers, options.columns, 1), snapshot.ranks.size()),
+       usage.size(), values.size(), snapshot.hosts.size() > 1 ? snapshot.hosts.size() + 1 : 0},
       {is_low ? 1U : 3U, is_low ? 1U : 5U, 1, 3});
   usage.resize(usage_rows);
   if (const std::size_t more = values.size() - value_rows; more > 0 && value_rows > 1)
@@ -105,7 +124,7 @@ std::vector<std::string> render_view(const Snapshot& snapshot, const ViewOptions
   };
   add(usage, false);
   add(values, false);
-  add(rank_lines(snapshot, options.columns, rank_rows), true);
+  add(rank_lines(snapshot, stragglers, options.columns, rank_rows), true);
   add(host_lines(snapshot, options.columns, host_rows), true);
   if (options.fills_screen) lines.resize(options.rows, fit(""));
   if (has_footer) lines.back() = style.faint(fit("q quits; the job goes on"));

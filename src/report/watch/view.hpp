@@ -18,6 +18,7 @@ struct ViewOptions {
 };
 
 /// One frame of the live view, within that size. The lines have no line breaks.
-std::vector<std::string> render_view(const Snapshot& snapshot, const ViewOptions& options);
+std::vector<std::string> render_view(const Snapshot& snapshot, const ViewOptions& options,
+                                     const Stragglers& stragglers = {});
 
 }  // namespace jobmeter::report

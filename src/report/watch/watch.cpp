@@ -4,7 +4,9 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
+#include <map>
 #include <utility>
 
 #include "analysis/live/live.hpp"
@@ -28,6 +30,7 @@ constexpr std::int64_t kTurnNs = 200 * kMillisecond;
 /// A job that was killed with its recorder never ends its shards.
 constexpr double kLongestSilenceS = 900;
 constexpr std::size_t kPlainRows = 50;
+constexpr std::int64_t kKeptSteps = 300;
 
 /// Those that were ignored at the start, as under nohup, stay so.
 std::vector<int> unless_ignored(std::vector<int> signals) {
@@ -44,9 +47,25 @@ void print(std::string_view text) {
                           std::strerror(errno)));
 }
 
+/// The newest step that every role of several ranks has reached; with no such role, of any rank.
+Count newest_step(const Snapshot& snapshot) {
+  std::map<std::string_view, std::vector<std::int64_t>> roles;
+  for (const Snapshot::Rank& rank : snapshot.ranks) {
+    if (rank.step) roles[rank.role].push_back(*rank.step);
+  }
+  Count compared, any;
+  for (const auto& [role, steps] : roles) {
+    const std::int64_t newest = std::ranges::max(steps);
+    any = std::max(any.value_or(newest), newest);
+    if (steps.size() > 1) compared = std::min(compared.value_or(newest), newest);
+  }
+  return compared ? compared : any;
+}
+
 class Watcher {
  public:
-  explicit Watcher(const WatchOptions& options) : options_(options), recording_(options.recording) {
+  explicit Watcher(const WatchOptions& options)
+      : options_(options), recording_(options.recording, true) {
     if (options.once) return;
     if (!options.prometheus_file && !os::screen_size()) return;
     // Plain frames leave nothing to put right, so there signals keep their own effects.
@@ -87,6 +106,21 @@ class Watcher {
     next_ns_ = now_ns + options_.interval_ns;
     if (snapshot_.state == State::reading)
       next_ns_ = recording_.is_behind() ? now_ns : now_ns + kTurnNs;
+    compare_ranks(now_ns);
+  }
+
+  /// At most once a second, and in at most a tenth of the time.
+  void compare_ranks(std::int64_t now_ns) {
+    const Count marked_step = newest_step(snapshot_);
+    if (const Count step = marked_step ? marked_step : stragglers_.last_step; step > kKeptSteps)
+      recording_.forget_steps(step.value_or(0) - kKeptSteps);
+    if (snapshot_.state == State::waiting || snapshot_.ranks.size() < 2) {
+      stragglers_ = {};
+    } else if (is_over() || (snapshot_.state != State::reading && now_ns >= next_comparison_ns_)) {
+      const std::int64_t start_ns = os::monotonic_ns();
+      stragglers_ = recording_.stragglers({});
+      next_comparison_ns_ = now_ns + std::max(kSecond, 10 * (os::monotonic_ns() - start_ns));
+    }
   }
 
   bool is_over() const {
@@ -112,14 +146,17 @@ class Watcher {
     if (signals_) {
       if (!screen_) screen_.emplace();
       const os::ScreenSize size = os::screen_size().value_or(os::ScreenSize{});
-      return screen_->draw(render_view(snapshot_, {options_.recording, style_for(STDOUT_FILENO),
-                                                   size.columns, size.rows, true}));
+      return screen_->draw(render_view(
+          snapshot_, {options_.recording, style_for(STDOUT_FILENO), size.columns, size.rows, true},
+          stragglers_));
     }
     if (snapshot_.state == State::reading) return;
     if (snapshot_.state == State::waiting && std::exchange(said_waiting_, true)) return;
-    print(fmt::format("{}\n\n", fmt::join(render_view(snapshot_, {.recording = options_.recording,
-                                                                  .rows = kPlainRows}),
-                                          "\n")));
+    print(fmt::format(
+        "{}\n\n",
+        fmt::join(render_view(snapshot_, {.recording = options_.recording, .rows = kPlainRows},
+                              stragglers_),
+                  "\n")));
   }
 
   /// Until the next refresh is due. False if the user has had enough.
@@ -150,7 +187,7 @@ class Watcher {
     std::filesystem::path path = std::filesystem::absolute(options_.recording).lexically_normal();
     if (!path.has_filename()) path = path.parent_path();
     os::replace_file(*options_.prometheus_file,
-                     render_prometheus(snapshot_, path.filename(), watched));
+                     render_prometheus(snapshot_, stragglers_, path.filename(), watched));
   }
 
   void print_last_frame() const {
@@ -162,14 +199,16 @@ class Watcher {
       view.rows = std::max<std::size_t>(size->rows, 4) - 3;
     }
     print(fmt::format("{}\n\nMore: jobmeter report {}\n",
-                      fmt::join(render_view(snapshot_, view), "\n"),
+                      fmt::join(render_view(snapshot_, view, stragglers_), "\n"),
                       shell_word(options_.recording)));
   }
 
   const WatchOptions& options_;
   LiveRecording recording_;
   Snapshot snapshot_;
+  Stragglers stragglers_;
   std::int64_t next_ns_ = 0;
+  std::int64_t next_comparison_ns_ = 0;
   std::optional<os::SignalQueue> signals_;
   std::optional<os::Screen> screen_;
   bool said_waiting_ = false;

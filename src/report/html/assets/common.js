@@ -39,6 +39,62 @@ function describedCanvas(description) {
   return canvas;
 }
 
+function card(container, id, title, control, ...content) {
+  const made = element(
+      "figure", "card", element("figcaption", "", element("h3", "", title), control), ...content);
+  if (id) made.id = id;
+  container.append(made);
+}
+
+function chooser(description, options) {
+  const select = element("select", "", ...options);
+  select.setAttribute("aria-label", description);
+  return select;
+}
+
+/** Each part has a label and a colour. */
+function colourKey(parts) {
+  return element(
+      "span", "key", ...parts.map((part) => element("span", "", swatch(part.colour), part.label)));
+}
+
+function paintHistogram(canvas, edges, counts, colour, noun, format) {
+  const range = (i) => `${format(edges[i])} to ${format(edges[i + 1])}`;
+  paint(canvas, {
+    type: "bar",
+    data: {
+      labels: counts.map((_, i) => format((edges[i] + edges[i + 1]) / 2)),
+      datasets: [{
+        data: counts.map((count) => count || null),
+        backgroundColor: themed(colour),
+        categoryPercentage: 1,
+        barPercentage: 0.9,
+        minBarLength: 2,
+        maxBarThickness: 80
+      }],
+    },
+    options: {
+      interaction: {mode: "index", intersect: false},
+      scales: {
+        x: {grid: {display: false}, ticks: {maxRotation: 0, autoSkipPadding: 24}},
+        y: {
+          grid: {drawBorder: false},
+          ticks: {precision: 0, maxTicksLimit: 5},
+          title: {display: true, text: noun}
+        }
+      },
+      plugins: {
+        tooltip: {
+          callbacks: {
+            title: ([item]) => range(item.dataIndex),
+            label: (item) => ` ${noun}: ${(item.raw ?? 0).toLocaleString("en")}`
+          }
+        }
+      },
+    },
+  });
+}
+
 /** It takes out the middle, since a path ends with the phase's own name. */
 function shorten(text, length) {
   const [letters, head] = [[...text], Math.floor(length * 0.4)];

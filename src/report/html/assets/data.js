@@ -28,6 +28,10 @@ for (const panel of TIMELINE.panels) {
   for (const lane of panel.lanes) lane.share = unpack(lane.share, 2, (code) => code / 4095);
 }
 
+const RANKS = DATA.ranks;
+for (const rank of RANKS?.ranks ?? [])
+  rank.ratios = unpack(rank.ratios, 2, (code) => (code === 0 ? NaN : 2 ** (code / 256 - 4)));
+
 const PHASES = new Map(DATA.phases.map((phase) => [phase.id, phase]));
 const HAS_ROLES = DATA.phases.some((phase) => phase.role !== DATA.phases[0].role);
 

@@ -14,6 +14,8 @@ function repaint() {
   for (const painter of painters) painter();
 }
 
+DATA.benchmarks.forEach(setUpBenchmark);
+if (byId("rank-charts")) setUpRanks(byId("rank-charts"), byId("rank-range"));
 if (byId("charts")) setUpTimeline(byId("charts"));
 if (byId("tree")) {
   setUpShares(byId("phase-charts"));

@@ -1,18 +1,5 @@
 // The charts beneath the table of phases: shares, a comparison, and one phase's durations.
 
-function card(container, id, title, control, ...content) {
-  const made = element(
-      "figure", "card", element("figcaption", "", element("h3", "", title), control), ...content);
-  made.id = id;
-  container.append(made);
-}
-
-function chooser(description, options) {
-  const select = element("select", "", ...options);
-  select.setAttribute("aria-label", description);
-  return select;
-}
-
 function setUpShares(container) {
   if (COLOURED_PHASES.length === 0 || !(DATA.self_s || DATA.total_j)) return;
   const rest = (total, key) =>
@@ -185,42 +172,8 @@ function setUpHistogram(container, table) {
     figures.replaceChildren(...DATA.spread.map(
         (name, i) =>
             element("div", "", element("dt", "", name), element("dd", "", phase.spread[i]))));
-    const range = (i) =>
-        `${formatDuration(phase.edges_s[i])} to ${formatDuration(phase.edges_s[i + 1])}`;
-    paint(canvas, {
-      type: "bar",
-      data: {
-        labels: phase.counts.map(
-            (_, i) => formatDuration((phase.edges_s[i] + phase.edges_s[i + 1]) / 2)),
-        datasets: [{
-          data: phase.counts.map((count) => count || null),
-          backgroundColor: themed(phaseColour(phase)),
-          categoryPercentage: 1,
-          barPercentage: 0.9,
-          minBarLength: 2,
-          maxBarThickness: 80
-        }],
-      },
-      options: {
-        interaction: {mode: "index", intersect: false},
-        scales: {
-          x: {grid: {display: false}, ticks: {maxRotation: 0, autoSkipPadding: 24}},
-          y: {
-            grid: {drawBorder: false},
-            ticks: {precision: 0, maxTicksLimit: 5},
-            title: {display: true, text: "Spans"}
-          }
-        },
-        plugins: {
-          tooltip: {
-            callbacks: {
-              title: ([item]) => range(item.dataIndex),
-              label: (item) => ` Spans: ${(item.raw ?? 0).toLocaleString("en")}`
-            }
-          }
-        },
-      },
-    });
+    paintHistogram(
+        canvas, phase.edges_s, phase.counts, phaseColour(phase), "Spans", formatDuration);
   }
   select.onchange = draw;
   painters.push(draw);
