@@ -401,10 +401,10 @@ def test_the_end_of_the_job_leaves_its_last_state(terminal):
 def test_a_thousand_ranks_fit_any_size(terminal):
     cluster(64, 16)
     terminal.watch()
-    screen = flowed(terminal.wait_for("1,024 ranks at steps 6 to 7"))
+    terminal.wait_for("1,024 ranks at steps 6 to 7")
+    screen = flowed(terminal.wait_for("more hosts"))
     assert "777 node48 6 1.00 s step/load" in screen
     assert "CPU 128 CPUs" in screen
-    assert "more hosts" in screen
     for columns, rows, text in (40, 12, "777     6"), (1, 1, "."), (200, 160, "node63"):
         terminal.tmux("resize-window", "-x", columns, "-y", rows)
         terminal.wait_for(text)

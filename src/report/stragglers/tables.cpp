@@ -93,7 +93,12 @@ std::vector<Remark> rank_remarks(const Summary& summary) {
   if (!summary.stragglers) return {};
   const Remark& verdict = summary.stragglers->verdict;
   if (verdict.kind == "healthy") return {{verdict.kind, verdict.message, ""}};
-  return describe_culprits(*summary.stragglers);
+  std::vector<Remark> remarks = describe_culprits(*summary.stragglers);
+  // A benchmark's result may have taken its place.
+  const bool is_told = verdict.message == summary.verdict.message ||
+                       std::ranges::count(summary.findings, verdict.message, &Remark::message) > 0;
+  if (summary.stragglers->has_problem() && !is_told) remarks.insert(remarks.begin(), verdict);
+  return remarks;
 }
 
 KeyFigures cost_figures(const Stragglers& stragglers) {
