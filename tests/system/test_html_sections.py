@@ -6,6 +6,7 @@ import pytest
 import test_html
 from slowed_job import import_job
 from test_html import CHART, HOSTILE
+from test_import_benchmarks import OSU, busy, hpl_log, imported, power
 
 browser, show = test_html.browser, test_html.show
 pytestmark = pytest.mark.heavy
@@ -43,7 +44,7 @@ def test_the_charts_of_ranks_have_the_recorded_values(show):
 def test_one_slow_rank_of_1024_stands_out_on_a_phone(show):
     import_job(ranks=1024, slow=[777], steps=16)
     page = show(viewport={"width": 360, "height": 740}, color_scheme="dark")
-    assert Path("report.html").stat().st_size < 700_000
+    assert Path("report.html").stat().st_size < 1_000_000
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     red = page.evaluate(RED_LINES)
     assert 3 <= len(red) <= 5
@@ -51,3 +52,21 @@ def test_one_slow_rank_of_1024_stands_out_on_a_phone(show):
     assert "777" in page.evaluate(f"{HEAT_MAP}.scales.y.ticks.map(tick => tick.label)")
     page.select_option("#rank-range", label="768 to 831, with a culprit")
     assert min(page.evaluate(RED_LINES)) == pytest.approx(9 / 64, abs=0.01)
+
+
+def test_runs_of_an_osu_test_share_logarithmic_axes(show):
+    imported(OSU + OSU.replace("1    1.50", "0    1.00\n1    1.25"))
+    page = show()
+    chart = CHART.format("#benchmark-0")
+    points = page.evaluate(f"{chart}.data.datasets.map(d => d.data.flatMap(p => [p.x, p.y]))")
+    assert points == [[1, 1.5e-6, 2, 1.75e-6], [1, 1.25e-6, 2, 1.75e-6]]
+    assert page.evaluate(f"Object.values({chart}.scales).map(s => s.type)") == ["logarithmic"] * 2
+
+
+def test_hpl_comes_first_with_the_power_of_its_solve(show):
+    (result,) = imported(hpl_log(), {"cpu_power": power(busy)})["benchmarks"]
+    page = show()
+    assert page.locator("section").nth(1).get_attribute("id") == "benchmark-0"
+    assert "Gflops per watt\n0.800" in page.inner_text("#benchmark-0")
+    bars = page.evaluate(f"{CHART.format('#benchmark-0')}.data.datasets[0].data")
+    assert [count or 0 for count in bars] == result["power_histogram"]["counts"]

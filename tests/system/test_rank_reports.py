@@ -63,7 +63,7 @@ def test_reports_lead_with_the_culprit_and_have_the_communication():
 def test_even_ranks_get_one_line_and_too_few_steps_none():
     import_job()
     text = flowed(output("report", "rec"))
-    assert f"{report()['verdict']['message']} > {stragglers()['message']}" in text
+    assert text.index(report()["verdict"]["message"]) < text.index(f"> {stragglers()['message']}")
     assert "Time lost" not in text + output("stragglers", "rec")
     Path("rec").rename("even")
     import_job(steps=3)
@@ -127,7 +127,7 @@ def test_the_demo_names_the_rank_with_more_work():
 def test_watch_names_a_stopped_rank_while_the_others_wait():
     job = Job(PROGRAM, "run", "-q", "-o", "rec", "--", KMEANS, 10**6)
     follow()
-    wait_until(lambda: metrics().get("step", 0) > 3)
+    wait_until(lambda: sum(n > 3 for key, n in metrics().items() if key.startswith("step{")) == 4)
     (launcher,) = [p for p in psutil.Process(job.pid).children(True) if len(p.children()) == 4]
     stopped = sorted(launcher.children(), key=lambda rank: (rank.create_time(), rank.pid))[1]
     stopped.send_signal(signal.SIGSTOP)

@@ -111,7 +111,8 @@ KeyFigures cost_figures(const Stragglers& stragglers) {
                          *stragglers.job_slowdown)
            : "estimated"});
   if (stragglers.wasted_j)
-    figures.list.push_back({"Energy lost", cell(stragglers.wasted_j, "J"), "in that time"});
+    figures.list.push_back(
+        {"Energy lost", cell(stragglers.wasted_j, "J"), "estimated, for that time"});
   return figures;
 }
 
@@ -134,7 +135,7 @@ Rows rank_time_rows(const Stragglers& stragglers, std::size_t most) {
   std::ranges::stable_partition(
       ranks, [&](const Stragglers::Rank* rank) { return culprits.contains(rank->rank); });
   for (std::size_t i = 0; i < most / 2; ++i) rows.push_back(rank_time_row(*ranks[i], ""));
-  rows.push_back(rank_time_row(*median, fmt::format(", the median of {}", ranks.size())));
+  rows.push_back(rank_time_row(*median, ", the median of " + format_count(std::ssize(ranks))));
   rows.push_back(rank_time_row(*least, ", the least"));
   return without_empty_columns(rows);
 }

@@ -53,7 +53,9 @@ const describeRank = (rank) => `Rank ${rank.rank}${rank.host ? ` on ${rank.host}
 
 function drawHeatMap(canvas, readout, rows, rankAxis) {
   const {first_steps: firsts, last_steps: lasts} = RANKS;
-  const edges = [...firsts, lasts.at(-1) + 1].map((step) => step - 0.5);
+  // Where the steps' numbers start again, as in each epoch, the axis counts columns instead.
+  const inOrder = firsts.every((step, i) => i === 0 || step > firsts[i - 1]);
+  const edges = [...firsts, lasts.at(-1) + 1].map((step, i) => (inOrder ? step : i) - 0.5);
   function drawCells({ctx, chartArea, scales, currentDevicePixelRatio: density}) {
     const snap = (pixel) => Math.round(pixel * density) / density;
     const xs = edges.map((step) => snap(scales.x.getPixelForValue(step)));
@@ -61,7 +63,8 @@ function drawHeatMap(canvas, readout, rows, rankAxis) {
     const [even, slow] = [themed("--grid"), themed("--series-5")];
     rows.forEach(({slowest}, row) => {
       const [y, height] = [top(row), top(row + 1) - top(row) - (rows.length <= 32 ? 1 : 0)];
-      slowest.forEach(({ratios: {[column]: ratio}}, column) => {
+      slowest.forEach((rank, column) => {
+        const ratio = rank.ratios[column];
         if (Number.isNaN(ratio)) return;
         const cell = [xs[column], y, Math.max(xs[column + 1] - xs[column], 1 / density), height];
         Object.assign(ctx, {fillStyle: even, globalAlpha: 1}).fillRect(...cell);
@@ -85,7 +88,7 @@ function drawHeatMap(canvas, readout, rows, rankAxis) {
           min: edges[0],
           max: edges.at(-1),
           grid: {drawOnChartArea: false, drawBorder: false},
-          ticks: {precision: 0, includeBounds: false}
+          ticks: {precision: 0, includeBounds: false, callback: (x) => (inOrder ? x : firsts[x])}
         }),
         y: rankAxis
       }
