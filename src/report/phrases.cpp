@@ -60,6 +60,8 @@ std::string title_of(const Summary& summary) {
 
 std::string describe_run(const Summary& summary) {
   const Summary::Run& run = summary.run;
+  if (!run.wall_s && !summary.benchmarks.empty())
+    return fmt::format("Imported from {}.", counted(std::ssize(run.imported_from), "file"));
   if (!run.wall_s) return "Nothing was recorded.";
   std::string where = describe_hosts(run.hosts);
   if (run.rank_count > std::ssize(summary.roles))

@@ -46,6 +46,8 @@ def shell():
     Path("big.file").write_bytes(bytes(1 << 20))
     Path("train").write_text(f"#!/bin/sh\nexec {BUILD}/examples/train 20\n")
     Path("train").chmod(0o755)
+    Path("kmeans").write_text(f"#!/bin/sh\nexec {BUILD}/examples/kmeans 20\n")
+    Path("kmeans").chmod(0o755)
     Path("solver").symlink_to(BUILD / "examples/heat")
     Path("plan.toml").write_text(blocks(SOURCE / "docs/experiments.md", "toml")[0])
     Path("app.cpp").write_text(blocks(SOURCE / "docs/marking.md", "cpp")[0])
