@@ -21,7 +21,8 @@
 namespace {
 
 constexpr std::size_t kRanks = 4;
-constexpr std::size_t kPointCounts[kRanks] = {6000, 6000, 24000, 6000};
+// Even the smallest share lasts several time slices, so that busy CPUs slow all ranks alike.
+constexpr std::size_t kPointCounts[kRanks] = {25000, 25000, 100000, 25000};
 constexpr std::size_t kDimensions = 16;
 constexpr std::size_t kClusters = 64;
 
@@ -76,7 +77,7 @@ Sums all_reduce(SharedMemory& shared, std::size_t rank, std::size_t step, const 
   const jobmeter::Operation operation("all_reduce", jobmeter::Operation::collective, sizeof own);
   shared.sums[step % 2][rank] = own;
   ++shared.arrivals;
-  while (shared.arrivals < (step + 1) * kRanks) usleep(200);
+  while (shared.arrivals < (step + 1) * kRanks) usleep(500);
   Sums total{};
   for (const Sums& part : shared.sums[step % 2]) {
     for (std::size_t cluster = 0; cluster < kClusters; ++cluster) {
@@ -116,7 +117,7 @@ void run_rank(SharedMemory& shared, std::size_t rank, std::size_t steps) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::size_t steps = argc > 1 ? std::strtoul(argv[1], nullptr, 10) : 100;
+  const std::size_t steps = argc > 1 ? std::strtoul(argv[1], nullptr, 10) : 50;
   void* memory = mmap(nullptr, sizeof(SharedMemory), PROT_READ | PROT_WRITE,
                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return 1;

@@ -14,8 +14,10 @@ pytestmark = pytest.mark.heavy
 HEAT_MAP = CHART.format("#heat-map")
 # How far down the plot each line of pixels is that is clearly red, half way across.
 RED_LINES = f"""() => {{
-    const {{ctx, chartArea: {{left, top, width, height}}}} = {HEAT_MAP};
-    const {{data}} = ctx.getImageData(left + width / 2, top, 1, height);
+    const {{canvas, chartArea: {{left, top, width, height}}}} = {HEAT_MAP};
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const {{data}} = copy.getImageData(left + width / 2, top, 1, height);
     return [...Array(data.length / 4).keys()]
         .filter(y => data[4 * y] > data[4 * y + 2] + 150).map(y => y / height);
 }}"""

@@ -116,7 +116,7 @@ def test_watch_judges_the_last_steps():
 
 @pytest.mark.uninstrumented
 def test_the_demo_names_the_rank_with_more_work():
-    result = jobmeter("run", "-o", "rec", "--", KMEANS, 60)
+    result = jobmeter("run", "-o", "rec", "--", KMEANS, 30)
     assert result.returncode == 0
     (culprit,) = stragglers()["stragglers"]
     assert (culprit["rank"], culprit["phase"], culprit["cause"]) == (2, "step/assign", "more_work")
@@ -132,8 +132,8 @@ def test_watch_names_a_stopped_rank_while_the_others_wait():
     stopped = sorted(launcher.children(), key=lambda rank: (rank.create_time(), rank.pid))[1]
     stopped.send_signal(signal.SIGSTOP)
     wait_for('verdict{verdict="hang"}', 1)
-    named = [key for key in metrics() if key.startswith("straggler{")]
-    assert [re.search(r'rank="(\d)"', key)[1] for key in named] == ["1"]
+    named = re.findall(r'\bstraggler{[^}]*rank="(\d)"', " ".join(metrics()))
+    assert set(named) - {"2"} == {"1"}  # rank 2 may have been found slow by now
     assert re.search(r"! .* Rank 1 on \S+: last seen", once())
     stopped.kill()
     job.finish()

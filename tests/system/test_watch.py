@@ -204,7 +204,7 @@ def test_a_failed_rank_shows_where_it_was():
     busy_host(name="a", host="one", rank=0).flush()
     busy_host(name="b", host="two", rank=1).close(signal=9)
     text = once()
-    assert "1 rank failed. CPU 1.50 CPUs" in text
+    assert re.search("1 rank failed. ! Rank 1 on two was killed .* CPU 1.50 CPUs", text)
     assert "was killed by SIGKILL in step/forward" in text
 
 
