@@ -74,7 +74,8 @@ Sums assign(const Points& points, const Points& centres) {
 }
 
 Sums all_reduce(SharedMemory& shared, std::size_t rank, std::size_t step, const Sums& own) {
-  const jobmeter::Operation operation("all_reduce", jobmeter::Operation::collective, sizeof own);
+  const jobmeter::Communication operation("all_reduce", jobmeter::Communication::collective,
+                                          sizeof own);
   shared.sums[step % 2][rank] = own;
   ++shared.arrivals;
   while (shared.arrivals < (step + 1) * kRanks) usleep(500);

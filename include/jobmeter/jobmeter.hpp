@@ -58,7 +58,7 @@ class Phase {
 
  private:
   friend class Step;
-  friend class Operation;
+  friend class Communication;
   explicit Phase(jobmeter_span span) noexcept : span_(span) {}
 
   jobmeter_span span_;
@@ -72,18 +72,18 @@ class Step : public Phase {
 };
 
 /// A phase that is communication: its time is not the rank's own.
-class Operation : public Phase {
+class Communication : public Phase {
  public:
   enum Kind { collective = JOBMETER_COLLECTIVE, p2p = JOBMETER_P2P, wait = JOBMETER_WAIT };
 
   /// Among all ranks. `bytes` is negative if it is not known.
-  explicit Operation(Name name, Kind kind = collective, std::int64_t bytes = -1) noexcept
+  explicit Communication(Name name, Kind kind = collective, std::int64_t bytes = -1) noexcept
       : Phase(name) {
     jobmeter_set_communication(span_, kind, 0, bytes);
   }
 
   /// Among the ranks that give the same `group`.
-  Operation(Name name, Kind kind, std::int64_t bytes, Name group) noexcept : Phase(name) {
+  Communication(Name name, Kind kind, std::int64_t bytes, Name group) noexcept : Phase(name) {
     jobmeter_set_communication(span_, kind, group.id(), bytes);
   }
 };

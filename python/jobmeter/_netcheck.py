@@ -118,7 +118,7 @@ def netcheck(
     files = [report] if isinstance(report, (str, os.PathLike)) else report
     argv = [_PROGRAM, "netcheck", "--format=json"]
     argv += [f"--{name}={value}" for name, value in options.items() if value is not None]
-    argv += [f"--output={os.fspath(file)}" for file in files]
+    argv += [f"--report={os.fspath(file)}" for file in files]
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode not in (0, 1) or done.stderr:
         message = os.fsdecode(done.stderr).strip().removeprefix("jobmeter: ")

@@ -12,12 +12,12 @@ StrPath = Union[str, "os.PathLike[str]"]
 DEFAULT_INTERVAL_S = 0.1
 
 
-def seconds(interval: SupportsFloat) -> float:
-    if not isinstance(interval, SupportsFloat):
-        raise TypeError(f"interval must be a number of seconds, not {interval!r}")
-    if not 0.001 <= float(interval) <= 1e9:
-        raise ValueError(f"interval is {interval}; use 0.001 s or more")
-    return float(interval)
+def seconds(interval_s: SupportsFloat) -> float:
+    if not isinstance(interval_s, SupportsFloat):
+        raise TypeError(f"interval_s must be a number of seconds, not {interval_s!r}")
+    if not 0.001 <= float(interval_s) <= 1e9:
+        raise ValueError(f"interval_s is {interval_s}; use 0.001 s or more")
+    return float(interval_s)
 
 
 def power_model(watts: tuple[float, float]) -> str:

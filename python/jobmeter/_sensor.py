@@ -25,14 +25,14 @@ class Sensor(abc.ABC):
         unit: of the readings.
         kind: "gauge" for a present value, or "counter" for a total that grows. A power source is
             "node", "cpu", "dram", "gpu" or "npu", in "W" or "J", and counts in energy.
-        interval: seconds between readings. The default is the session's.
+        interval_s: seconds between readings. The default is the session's.
     """
 
     __module__ = "jobmeter"
     name: str = ""
     unit: str = ""
     kind: str = "gauge"
-    interval: float | None = None
+    interval_s: float | None = None
 
     @abc.abstractmethod
     def read(self) -> SupportsFloat | Mapping[str, SupportsFloat | None] | None:
@@ -51,7 +51,7 @@ class Reader:
     def __init__(self, sensor: Sensor, default_interval_s: float) -> None:
         self.sensor = sensor
         self.name = sensor.name or type(sensor).__name__
-        self.interval_s = default_interval_s if sensor.interval is None else sensor.interval
+        self.interval_s = default_interval_s if sensor.interval_s is None else sensor.interval_s
         self._check()
         self._suffix = f"{_word(sensor.unit or '-')} {sensor.kind}"
         self._thread = threading.Thread(target=self._run, name=f"jobmeter {self.name}", daemon=True)
@@ -71,10 +71,10 @@ class Reader:
         if kind in POWER_KINDS and unit not in ("W", "J"):
             raise ValueError(f'sensor {self.name} is a power source; give it the unit "W" or "J"')
         if not isinstance(self.interval_s, SupportsFloat):
-            raise TypeError(f"the interval of sensor {self.name} must be a number of seconds")
+            raise TypeError(f"interval_s of sensor {self.name} must be a number of seconds")
         if not 0.001 <= self.interval_s <= 1e9:
             raise ValueError(
-                f"sensor {self.name} has the interval {self.interval_s}; use 0.001 s or more"
+                f"sensor {self.name} has interval_s {self.interval_s}; use 0.001 s or more"
             )
 
     def _run(self) -> None:

@@ -26,7 +26,7 @@ class Session:
 
     Args:
         output: the recording's directory. The default is a new one in the working directory.
-        interval: seconds between samples; 0.1 by default.
+        interval_s: seconds between samples; 0.1 by default.
         sensors: all that is measured: names as `jobmeter sensors` lists them, and instances of your
             own Sensor classes. "default" stands for the usual ones, and [] only times phases.
         report: a file to write at the end, also after an exception. Its extension is the format.
@@ -45,7 +45,7 @@ class Session:
         self,
         output: StrPath | None = None,
         *,
-        interval: float | None = None,
+        interval_s: float | None = None,
         sensors: Iterable[str | Sensor] | None = None,
         report: StrPath | None = None,
         role: str | None = None,
@@ -57,7 +57,7 @@ class Session:
         config: StrPath | None = None,
     ) -> None:
         self._interval_s = _options.seconds(
-            _options.DEFAULT_INTERVAL_S if interval is None else interval
+            _options.DEFAULT_INTERVAL_S if interval_s is None else interval_s
         )
         names, self._readers = _options.split_sensors(
             "default" if sensors is None else sensors, self._interval_s
@@ -66,7 +66,7 @@ class Session:
         self._peer_group = str(peer_group) if isinstance(peer_group, int) else peer_group
         options = [
             ("output", output),
-            ("interval", None if interval is None else f"{self._interval_s:.9f}"),
+            ("interval", None if interval_s is None else f"{self._interval_s:.9f}"),
             ("sensors", names),
             ("role", role),
             ("peer-group", self._peer_group),

@@ -120,7 +120,7 @@ int run_netcheck(const Arguments& arguments) {
   netcheck::Settings settings = read_check_settings(arguments);
   const report::Format printed =
       with_matrix(arguments.value("format", report::parse_format).value_or(report::Format::text));
-  const auto files = arguments.values("output", [](std::string_view path) {
+  const auto files = arguments.values("report", [](std::string_view path) {
     if (path.empty() || path == "-") throw Error("this is no file's name; use --format for stdout");
     return std::pair(std::string(path), with_matrix(report::format_of_file(path)));
   });
@@ -143,7 +143,7 @@ const Command& netcheck_command() {
       .name = "netcheck",
       .summary = "Measure the network between hosts, and name the bad nodes and links.",
       .examples =
-          "  jobmeter netcheck --hosts 'node[01-04]' -o network.html\n"
+          "  jobmeter netcheck --hosts 'node[01-04]' --report network.html\n"
           "  jobmeter netcheck --host-file hosts.txt --min-bandwidth 20Gbit/s --streams 4\n"
           "  jobmeter netcheck --host-file hosts.txt --count 10 --interval 30s --no-bandwidth\n",
       .options = joined(
@@ -158,7 +158,7 @@ const Command& netcheck_command() {
             {"port", 0, "PORT", "a free TCP port on the hosts; default: 29555", false},
             {"timeout", 0, "TIME", "for a login or an answer; default: 10s", false},
             {"format", 0, "text|json|html", "of what is printed; default: text", false},
-            {"output", 'o', "FILE", "also write a .html, .json or .txt file; repeatable", false,
+            {"report", 0, "FILE", "also write a .html, .json or .txt file; repeatable", false,
              true}}}),
       .run = run_netcheck};
   return command;

@@ -11,7 +11,7 @@
 //   meter FILE WATTS RANGE_UJ | mute FILE | draw FACTOR S
 //
 // `past` only begins. Its PARENT may be `innermost`, and with a negative AGO_S its start is
-// unknown. A GROUP of "" is none, and `operation` is a whole jobmeter::Operation.
+// unknown. A GROUP of "" is none, and `operation` is a whole jobmeter::Communication.
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -199,16 +199,16 @@ class Actor {
     if (verb == "peers") jobmeter::set_peer_group(word());
     if (verb != "communication" && verb != "operation") return verb == "peers";
     const std::string& name = word();
-    const auto kind = static_cast<jobmeter::Operation::Kind>(integer());
+    const auto kind = static_cast<jobmeter::Communication::Kind>(integer());
     const std::string& group = word();
     const std::int64_t bytes = std::stoll(word());
     if (verb == "communication") {
       jobmeter_set_communication(stage.span(name), kind,
                                  group.empty() ? 0 : jobmeter_intern(group.c_str()), bytes);
     } else if (group.empty()) {
-      const jobmeter::Operation operation(name, kind, bytes);
+      const jobmeter::Communication operation(name, kind, bytes);
     } else {
-      const jobmeter::Operation operation(name, kind, bytes, group);
+      const jobmeter::Communication operation(name, kind, bytes, group);
     }
     return true;
   }

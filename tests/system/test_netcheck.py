@@ -32,13 +32,15 @@ def hosts(monkeypatch):
 
 
 def check(hosts, *options, names="node[01-04]"):
-    result = hosts.jobmeter("node01", "netcheck", "--hosts", names, "-o", "net.json", *options)
+    result = hosts.jobmeter(
+        "node01", "netcheck", "--hosts", names, "--report", "net.json", *options
+    )
     return checked(result, Path("net.json").read_text()), result.stdout
 
 
 def test_a_healthy_set_is_called_healthy(hosts):
     (example,) = blocks(PAGE, "bash")
-    result = hosts.run("node01", *shlex.split(example), "-o", "net.json")
+    result = hosts.run("node01", *shlex.split(example), "--report", "net.json")
     network = checked(result, Path("net.json").read_text())
     assert result.stdout.startswith("All 4 hosts are healthy.\n")
     assert "All 4 hosts are healthy." in Path("network.html").read_text()

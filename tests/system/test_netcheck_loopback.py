@@ -60,7 +60,7 @@ def set_rates(*cases):
 
 def check(count, *options, **env):
     hosts = ["--hosts", f"127.0.0.[1-{count}]"] if count else []
-    result = jobmeter("netcheck", *hosts, "-o", "net.json", *options, env=env)
+    result = jobmeter("netcheck", *hosts, "--report", "net.json", *options, env=env)
     return checked(result, Path("net.json").read_text()), result.stdout
 
 
@@ -104,7 +104,7 @@ def test_hosts_come_from_a_list_a_file_slurm_or_oar():
         (["--min-bandwidth", "10"], "not a bandwidth"),
         (["--min-bandwidth", "1GB/s", "--no-bandwidth"], "give one"),
         (["--count", "0"], "from 1 to"),
-        (["--hosts", "127.0.0.1", "-o", "net.md"], "no Markdown"),
+        (["--hosts", "127.0.0.1", "--report", "net.md"], "no Markdown"),
         (["127.0.0.1"], "--hosts"),
     ],
 )
@@ -174,7 +174,7 @@ def test_many_hosts_are_sampled_and_the_page_names_the_bad_one():
     from playwright.sync_api import sync_playwright
 
     require(shutil.which("chromium"), "Chromium")
-    network, text = check(80, "--no-bandwidth", "-o", "net.html", DOWN=host(77))
+    network, text = check(80, "--no-bandwidth", "--report", "net.html", DOWN=host(77))
     assert faults_of(network) == {(host(77),): "unreachable"}
     assert set(Counter(link["source"] for link in network["links"]).values()) == {8}
     assert "Only 320 of the 3,160 pairs were tried" in text

@@ -19,7 +19,7 @@ def statuses(summary):
 
 def test_a_power_source_is_read_at_both_ends_and_counts_in_energy():
     code = """
-        meter = sensor("meter", iter([100, 130]).__next__, unit="J", kind="node", interval=1000)
+        meter = sensor("meter", iter([100, 130]).__next__, unit="J", kind="node", interval_s=1000)
         with jobmeter.Session("rec", sensors=[meter]), jobmeter.phase("work"):
             time.sleep(0.1)
     """
@@ -37,7 +37,7 @@ def test_several_readings_beside_the_default_sensors():
             readings.release()
             return {"in let": 20.5, "!outlet": 30, "unplugged": None}
         own = [sensor("Air", read, unit="C"), sensor("Queue", lambda: 4)]
-        with jobmeter.Session("rec", interval=0.01, sensors=["default", *own]):
+        with jobmeter.Session("rec", interval_s=0.01, sensors=["default", *own]):
             for _ in range(5): readings.acquire()
     """
     run(SENSOR, code)
@@ -83,8 +83,8 @@ def test_the_others_are_read_until_a_slow_one_has_finished():
             time.sleep(0.3)
             order.append("slow")
             return 1
-        sensors = [sensor("meter", lambda: order.append("meter") or 100, interval=1000),
-                   sensor("slow", slow, interval=1000)]
+        sensors = [sensor("meter", lambda: order.append("meter") or 100, interval_s=1000),
+                   sensor("slow", slow, interval_s=1000)]
         with jobmeter.Session("rec", sensors=sensors):
             asked.wait(), time.sleep(0.15)
         print(order[-1])
@@ -136,8 +136,8 @@ def test_misuse_is_named():
             "use(type(sensor('a', int)))": "is no sensor; give a name or an instance",
             "use(sensor('a', int, kind='watts'))": "ValueError: sensor a has the kind 'watts'",
             "use(sensor('a', int, kind='gpu', unit='mW'))": 'give it the unit "W" or "J"',
-            "use(sensor('a', int, interval=0))": "ValueError: sensor a has the interval 0",
-            "use(sensor('a', int, interval='1s'))": "TypeError: the interval of sensor a must be",
+            "use(sensor('a', int, interval_s=0))": "ValueError: sensor a has interval_s 0",
+            "use(sensor('a', int, interval_s='1s'))": "TypeError: interval_s of sensor a must be",
             "use(sensor('a', int), sensor('a', int))": "ValueError: two sensors have the same name",
         },
         setup=SENSOR + "    def use(*sensors): jobmeter.Session(sensors=sensors)",

@@ -43,7 +43,7 @@ def test_options_reach_the_recorder():
         import pathlib, time
         with jobmeter.Session("bare", sensors=[], config="c.toml"), jobmeter.phase("a"): pass
         with jobmeter.Session("rec"), jobmeter.phase("old"): pass
-        with jobmeter.Session(pathlib.Path("rec"), force=True, interval=0.01, sensors=["cpu"],
+        with jobmeter.Session(pathlib.Path("rec"), force=True, interval_s=0.01, sensors=["cpu"],
                               role="server", power_model=(10, 20.5)), jobmeter.phase("new"):
             time.sleep(0.1)
     """)
@@ -160,7 +160,7 @@ def test_inside_a_run_it_joins():
 def test_results_while_it_runs():
     code = """
         import concurrent.futures, time
-        with jobmeter.Session("rec", interval=0.01) as running:
+        with jobmeter.Session("rec", interval_s=0.01) as running:
             work()
             jobmeter.gauge("loss", 0.25)
             assert running.snapshot().gauges == {"loss": 0.25}
@@ -181,7 +181,7 @@ def test_results_while_it_runs():
 def test_sampling_goes_on_while_the_gil_is_held():
     run("""
         import ctypes
-        with jobmeter.Session("rec", interval=0.01, sensors=["process"]):
+        with jobmeter.Session("rec", interval_s=0.01, sensors=["process"]):
             ctypes.PyDLL(None).usleep(500_000)
     """)
     assert max(row["count"] for row in report()["metrics"]) > 5
@@ -242,8 +242,8 @@ def test_misuse_is_named():
             "Session(sensors=['cpus']).start()": "cpus",
             "Session(sensors=[3])": "TypeError: 3 is no sensor",
             "Session(sensors=['default', 'cpu'])": 'ValueError: "default" goes only with',
-            "Session(interval=0)": "ValueError: interval is 0",
-            "Session(interval='1s')": "TypeError: interval must be a number",
+            "Session(interval_s=0)": "ValueError: interval_s is 0",
+            "Session(interval_s='1s')": "TypeError: interval_s must be a number",
             "Session(power_model=10)": "TypeError: power_model must be (idle_w, full_w)",
             "jobmeter.Recording(['rec'])": "TypeError: ['rec'] is no path; give each as",
             "Session(role=3)": "TypeError: role must be a str",

@@ -100,7 +100,7 @@ std::string render_text(const Result& result, const report::Style& style) {
   if (!result.gaps.empty()) text += "\n";
   for (const std::string& gap : result.gaps) text += report::wrap("", report::printable(gap));
   if (result.nodes.size() > kMostWithSigns)
-    text += "\nThe matrix is too wide for a terminal; an HTML report (-o FILE.html) has it.\n";
+    text += "\nThe matrix is too wide for a terminal; --report FILE.html has it.\n";
   return text;
 }
 
