@@ -4,7 +4,7 @@ BUILD := build/$(PRESET)
 VENV := build/venv
 TESTS ?= not heavy
 WORKERS ?= 0
-BENCHMARKS ?= run page imports python stragglers mpi training experiment
+BENCHMARKS ?= run sampling reports page imports python stragglers mpi training experiment
 JOBS ?= $(shell nproc)
 SOURCES = $(shell find include src tests examples benchmarks python -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.js')
 
@@ -50,7 +50,7 @@ format: needs-lint $(VENV)/ready
 	@clang-format -i $(SOURCES)
 	$(VENV)/bin/ruff format
 
-bench: needs-test needs-screenshot $(VENV)/ready build
+bench: needs-test needs-bench needs-screenshot $(VENV)/ready build
 	for group in $(BENCHMARKS); do $(VENV)/bin/python benchmarks/$$group.py $(BUILD) || exit; done
 
 screenshot: DEMO_FLAGS = --power-model 10:60

@@ -1,9 +1,35 @@
 """What the benchmarks share. Each script is run as: SCRIPT BUILD [NAME...]"""
 
 import os
+import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
+from pathlib import Path
+
+BUILD = Path(sys.argv[1]).resolve()
+JOBMETER = str(BUILD / "bin/jobmeter")
+RUN = [JOBMETER, "run", "-q", "--force", "-o", "rec"]
+SPAN_COST = str(BUILD / "benchmarks/span_cost")
+MB = 1_000_000
+MIB = 1 << 20
+
+
+def output_of(*argv: str) -> str:
+    return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def time_and_memory(*argv: str) -> tuple[float, int]:
+    """Seconds and peak bytes. GNU time starts it, or this process's own peak would be inherited."""
+    started = time.perf_counter()
+    timed = ["/usr/bin/time", "-f", "%M", "-o", "peak", *argv]
+    subprocess.run(timed, check=True, capture_output=True)
+    return time.perf_counter() - started, int(Path("peak").read_text()) * 1024
+
+
+def size_of(recording: str) -> int:
+    return sum(shard.stat().st_size for shard in Path(recording).iterdir())
 
 
 def show(what: str, result: str, target: str = "", met: bool = True) -> None:

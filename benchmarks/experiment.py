@@ -5,13 +5,11 @@ Usage: experiment.py BUILD [NAME...]
 
 import statistics
 import subprocess
-import sys
 import time
 from pathlib import Path
 
-from bench import run_named, show
+from bench import JOBMETER, run_named, show
 
-JOBMETER = str(Path(sys.argv[1]).resolve() / "bin/jobmeter")
 RUNS = 30
 PLAN = f'repeats = {RUNS}\n[[benchmark]]\ncommand = "true"\n'
 ACTIONS = """

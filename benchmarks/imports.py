@@ -6,17 +6,12 @@ Usage: imports.py BUILD [NAME...]
 from __future__ import annotations
 
 import random
-import subprocess
 import sys
-import time
 from collections.abc import Callable
-from pathlib import Path
 
-from bench import run_named, show
+from bench import JOBMETER, MB, run_named, show, time_and_memory
 
-JOBMETER = str(Path(sys.argv[1]).resolve() / "bin/jobmeter")
 IMPORT = [JOBMETER, "import", "--force", "-o", "rec"]
-MB = 1_000_000
 CSV_SPANS = 2_000_000
 PYTHON_CSV = "import csv, sys\nfor row in csv.reader(open(sys.argv[1])): pass"
 PYTHON_JSON = "import json, sys\njson.load(open(sys.argv[1]))"
@@ -25,14 +20,6 @@ KERNEL = (
     '"pid": 0, "tid": 7, "ts": {}.125, "dur": {}.5, "args": {{"External id": 12945, "device": 0, '
     '"stream": 7, "correlation": 60047, "grid": [8, 1, 1], "block": [544, 1, 1]}}}},\n'
 )
-
-
-def measure(*argv: str) -> tuple[float, float]:
-    """Seconds and peak MB. GNU time starts it, or this process's own peak would be inherited."""
-    started = time.perf_counter()
-    timed = ["/usr/bin/time", "-f", "%M", "-o", "peak", *argv]
-    subprocess.run(timed, check=True, capture_output=True)
-    return time.perf_counter() - started, int(Path("peak").read_text()) * 1024 / MB
 
 
 def csv_speed(what: str, header: str, row: Callable[[int], str], shuffled: bool = False) -> None:
@@ -44,8 +31,8 @@ def csv_speed(what: str, header: str, row: Callable[[int], str], shuffled: bool 
         file.writelines(map(row, numbers))
     rounds = [
         (
-            measure(*IMPORT, "spans.csv")[0],
-            measure(sys.executable, "-c", PYTHON_CSV, "spans.csv")[0],
+            time_and_memory(*IMPORT, "spans.csv")[0],
+            time_and_memory(sys.executable, "-c", PYTHON_CSV, "spans.csv")[0],
         )
         for _ in range(3)
     ]
@@ -88,14 +75,14 @@ def write_trace(size_bytes: int, event: Callable[[int], str]) -> int:
 
 def trace_memory(what: str, event: Callable[[int], str]) -> None:
     write_trace(50 * MB, event)
-    peer_s, peer_mb = measure(sys.executable, "-c", PYTHON_JSON, "trace.json")
+    peer_s, peer_bytes = time_and_memory(sys.executable, "-c", PYTHON_JSON, "trace.json")
     count = write_trace(1000 * MB, event)
-    seconds, peak_mb = measure(*IMPORT, "trace.json")
+    seconds, peak_bytes = time_and_memory(*IMPORT, "trace.json")
     result = (
-        f"{count / 1e6:.1f} million events in {seconds:.0f} s and {peak_mb:.0f} MB; "
-        f"Python's json loads a twentieth in {peer_s:.1f} s and {peer_mb:.0f} MB"
+        f"{count / 1e6:.1f} million events in {seconds:.0f} s and {peak_bytes / MB:.0f} MB; "
+        f"Python's json loads a twentieth in {peer_s:.1f} s and {peer_bytes / MB:.0f} MB"
     )
-    show(what, result, "500 MB", peak_mb < 500)
+    show(what, result, "500 MB", peak_bytes < 500 * MB)
 
 
 def trace() -> None:

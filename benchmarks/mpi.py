@@ -10,12 +10,10 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
 from pathlib import Path
 
-from bench import run_named, show
+from bench import JOBMETER, run_named, show
 
-JOBMETER = str(Path(sys.argv[1]).resolve() / "bin/jobmeter")
 SOURCE = str(Path(__file__).resolve().with_name("mpi_cost.c"))
 # One rank, with no launcher and no network.
 ALONE = {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_btl": "self", "OMPI_MCA_pml": "ob1"}

@@ -10,10 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import run_named, show
+from bench import JOBMETER, run_named, show
 from playwright.sync_api import Browser, sync_playwright
 
-JOBMETER = str(Path(sys.argv[1]).resolve() / "bin/jobmeter")
 TESTS = Path(__file__).resolve().parents[1] / "tests/system"
 # Two frames after the page has loaded, the first of them is on the screen.
 DRAWN_AT = """() => new Promise(done =>

@@ -1,7 +1,9 @@
 // span_cost cost ROUNDS SPANS   prints, for each round, the ns of a span and of its floor
-// span_cost pace RATE SECONDS   marks RATE spans a second, and prints how many it marked
+// span_cost flat RATE SPANS     marks that many spans of one phase, at RATE a second
+// span_cost steps RATE SPANS    the same in steps of ten spans, nested four deep
 #include <jobmeter/jobmeter.hpp>
 
+#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <string_view>
@@ -20,6 +22,23 @@ double ns_each(long count, Body body) {
 }
 
 void span() { JOBMETER_PHASE("span"); }
+
+void step() {
+  const Step step;
+  { JOBMETER_PHASE("load"); }
+  {
+    JOBMETER_PHASE("forward");
+    for (int layer = 0; layer < 2; ++layer) {
+      JOBMETER_PHASE("layer");
+      JOBMETER_PHASE("attention");
+    }
+  }
+  {
+    JOBMETER_PHASE("backward");
+    span();
+  }
+  JOBMETER_PHASE("optimizer");
+}
 
 void two_reads() {
   const std::uint64_t begin = os::cycles();
@@ -40,10 +59,10 @@ int main(int argc, char** argv) {
     }
     return 0;
   }
-  long marked = 0;
+  const bool in_steps = std::string_view(argv[1]) == "steps";
   const std::int64_t start = os::monotonic_ns();
-  for (std::int64_t elapsed = 0; elapsed < second * kSecond; elapsed = os::monotonic_ns() - start) {
-    for (; marked < first / 1000 * (elapsed / kMillisecond + 1); ++marked) span();
+  for (long marked = 0; marked < second;) {
+    const long due = first / 1000 * ((os::monotonic_ns() - start) / kMillisecond + 1);
+    for (; marked < std::min(due, second); marked += in_steps ? 10 : 1) in_steps ? step() : span();
   }
-  std::printf("%ld\n", marked);
 }

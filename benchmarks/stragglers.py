@@ -15,9 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bench import run_named, show
+from bench import JOBMETER, MB, run_named, show, time_and_memory
 
-JOBMETER = str(Path(sys.argv[1]).resolve() / "bin/jobmeter")
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/system"))
 simulation = importlib.import_module("simulation")
 
@@ -111,24 +110,17 @@ def accuracy() -> None:
         show(name, f" no innocent named in {clean}; slow rank found in {caught}")
 
 
-def measure(*arguments: str) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    command = ["/usr/bin/time", "-f", "%e %M", JOBMETER, *arguments]
-    seconds, kilobytes = subprocess.run(command, check=True, capture_output=True).stderr.split()[
-        -2:
-    ]
-    return float(seconds), float(kilobytes) * 1024 / 1e6
-
-
 def speed() -> None:
     job = simulation.Job(0, 1024, 1000)
     job.add_phase("metrics")[:] = job.noisy(0.03)
     simulation.slow_from_midway(job)
     import_job(job)
-    seconds, megabytes = min(measure("stragglers", "rec", "--format=json") for _ in range(3))
-    floor_s, _ = measure("export", "rec", "--format=csv", "-o", "out")
-    result = f"{seconds:.2f} s, {megabytes:.0f} MB; writing its spans as CSV takes {floor_s:.2f} s"
-    show("1,024 x 1,000 x 6", result, "5 s, 1 GB", seconds < 5 and megabytes < 1000)
+    seconds, peak = min(
+        time_and_memory(JOBMETER, "stragglers", "rec", "--format=json") for _ in range(3)
+    )
+    floor_s, _ = time_and_memory(JOBMETER, "export", "rec", "--format=csv", "-o", "out")
+    result = f"{seconds:.2f} s, {peak / MB:.0f} MB; writing its spans as CSV takes {floor_s:.2f} s"
+    show("1,024 x 1,000 x 6", result, "5 s, 1 GB", seconds < 5 and peak < 1000 * MB)
 
 
 if __name__ == "__main__":

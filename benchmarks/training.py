@@ -17,9 +17,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import run_named, show
+from bench import BUILD, run_named, show
 
-BUILD = Path(sys.argv[1]).resolve()
 SCRIPT = Path(__file__).resolve()
 TORCH = Path(os.environ.get("JOBMETER_TORCH", BUILD.parent / "torch"), "bin/python")
 sys.path.insert(0, str(BUILD / "python"))

@@ -57,6 +57,10 @@ constexpr const Metric& kStopped = kMetrics[kPerTree.size()];
 /// Ctrl-Z stops every process of a job, and each would keep a series for good.
 constexpr std::size_t kMostStopped = 256;
 
+/// Reading a process takes about 40 us. A job with more is read proportionally less often, and all
+/// at once, since a parent's counters take in those of a child that it reaps.
+constexpr std::size_t kProcessesPerTick = 32;
+
 enum Index : std::size_t {
   processes = ProcessTree::kCounters,
   threads,
@@ -87,32 +91,34 @@ class Process final : public Sensor {
   }
 
   bool read(Tick tick) override {
-    // The last field is the newest process id on the machine. macOS has no such file.
-    const std::string_view load = trim(load_.read().value_or(""));
-    const auto newest = parse_number(load.substr(load.rfind(' ') + 1));
-    const bool forked = std::exchange(newest_pid_, newest) != newest || !newest || tick.thorough;
+    thorough_pending_ |= tick.thorough;
+    const bool reads_all = is_due() || tick.last;
+    const bool thorough = reads_all && std::exchange(thorough_pending_, false);
+    const bool forked = !reads_all || has_forked() || thorough;
 
     JobMemory::Members everyone;
     for (auto& [id, tree] : job_.trees()) {
       auto watch = watches_.find(id);
       // A new tree has just been read, and this first row is what its counters start from.
       const bool is_new = watch == watches_.end();
+      if (!reads_all && !is_new && !tree.ending) continue;
       if (is_new) watch = watches_.emplace(id, start_watch(tree.processes.root().pid)).first;
       if (!is_new) tree.processes.update(forked);
       const JobMemory::Members members = tree.processes.job_members();
       set_tree(watch->second.series, tree.processes, members);
-      if (tick.thorough || !watch->second.has_seen_job || tree.ending)
+      if (thorough || !watch->second.has_seen_job || tree.ending)
         set_limits(watch->second, tree, members);
       if (tree.ending) watches_.erase(watch);
       everyone.insert(everyone.end(), members.begin(), members.end());
     }
+    job_.memory_bytes.reset();
+    if (!reads_all) return true;
     // A tree that is taken over by another is in both for one reading.
     std::ranges::stable_sort(everyone, {}, &ProcessTree::Member::pid);
     const auto same = [](const auto* a, const auto* b) { return a->pid == b->pid; };
     everyone.erase(std::unique(everyone.begin(), everyone.end(), same), everyone.end());
     note_stopped(everyone);
-    job_.memory_bytes =
-        everyone.empty() ? std::nullopt : std::optional(memory_.update(everyone, tick.time_ns));
+    if (!everyone.empty()) job_.memory_bytes = memory_.update(everyone, tick.time_ns);
     if (job_.memory_bytes == 0) job_.memory_bytes.reset();  // all that is left has died
     table_.set(memory_series_, job_.memory_bytes);
     return true;
@@ -126,6 +132,22 @@ class Process final : public Sensor {
     Cgroup cgroup;
     bool has_seen_job = false;
   };
+
+  bool is_due() {
+    std::size_t count = 0;
+    for (const auto& [id, tree] : job_.trees()) count += tree.processes.size();
+    if (++ticks_waited_ * kProcessesPerTick < count) return false;
+    ticks_waited_ = 0;
+    return true;
+  }
+
+  /// Whether any process may have been made since the last call.
+  bool has_forked() {
+    // The last field is the newest process id on the machine. macOS has no such file.
+    const std::string_view load = trim(load_.read().value_or(""));
+    const auto newest = parse_number(load.substr(load.rfind(' ') + 1));
+    return std::exchange(newest_pid_, newest) != newest || !newest;
+  }
 
   Watch start_watch(int pid) {
     return {
@@ -191,6 +213,8 @@ class Process final : public Sensor {
   std::size_t memory_series_;
   os::PolledFile load_{"/proc/loadavg"};
   std::optional<std::int64_t> newest_pid_;
+  std::size_t ticks_waited_ = 0;
+  bool thorough_pending_ = false;
   std::map<std::int64_t, Watch> watches_;
   std::map<int, std::size_t> stopped_series_;  ///< by pid
   JobMemory memory_;

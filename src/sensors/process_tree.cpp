@@ -17,7 +17,7 @@ Footprint ProcessTree::Member::read_memory() {
 ProcessTree::ProcessTree(const Root& root) : root_(root) {
   if (root.is_wrapper && !root.command_runs) outsiders_ = os::children_of(root.pid, root.pid);
   outsiders_.insert(outsiders_.end(), {root.own_child, getpid()});
-  members_.emplace_back(root.pid);
+  add(root.pid);
   update(true);
   baseline_ = sum(root.usage);
   totals_ = {};
@@ -31,11 +31,12 @@ ProcessTree::ProcessTree(const Root& root) : root_(root) {
 
 void ProcessTree::update(bool look_for_children) {
   // Files of each thread are read less often in a job that has very many.
-  std::int64_t thread_count = 0;
-  for (const Member& member : members_) thread_count += std::ssize(member.threads);
+  std::int64_t further_threads = 0;
+  for (const Member& member : members_)
+    further_threads += std::max<std::int64_t>(std::ssize(member.threads) - 1, 0);
   constexpr std::int64_t kThreadsPerUpdate = 64;
   const bool visit_threads =
-      final_usage_ || updates_++ % (thread_count / kThreadsPerUpdate + 1) == 0;
+      final_usage_ || updates_++ % (further_threads / kThreadsPerUpdate + 1) == 0;
   children_pending_ |= look_for_children;
 
   // A parent is read before its child, so a child that is reaped meanwhile is missed for one
@@ -75,6 +76,10 @@ std::vector<ProcessTree::Member*> ProcessTree::job_members() {
     if (!root_.is_wrapper || member.pid != root_.pid) members.push_back(&member);
   }
   return members;
+}
+
+void ProcessTree::add(int pid) {
+  if (index_of_.try_emplace(pid, members_.size()).second) members_.emplace_back(pid);
 }
 
 void ProcessTree::read(Member& member) {
@@ -135,23 +140,24 @@ void ProcessTree::adopt_children(std::size_t index) {
     std::ranges::copy(os::children_of(parent.pid, tid), std::back_inserter(children));
   }
   for (const int child : children) {
-    if (std::ranges::count(outsiders_, child) > 0) continue;
-    if (std::ranges::find(members_, child, &Member::pid) == members_.end())
-      members_.emplace_back(child);
+    if (std::ranges::count(outsiders_, child) == 0) add(child);
   }
 }
 
 void ProcessTree::remove_gone() {
   for (const Member& member : members_) {
     if (!member.gone) continue;
-    const auto parent = std::ranges::find(members_, member.stat.parent, &Member::pid);
-    const bool reaped = parent != members_.end() && !parent->stat.ignores_children;
+    const auto parent = index_of_.find(member.stat.parent);
+    const bool reaped =
+        parent != index_of_.end() && !members_[parent->second].stat.ignores_children;
     for (std::size_t c = 0; c < kCounters; ++c) {
       const bool passed_on = reaped && (os::kHasFullAccounts || c == user_ns || c == system_ns);
       if (!passed_on) unreaped_[c] += member.counters[c];
     }
   }
-  std::erase_if(members_, [](const Member& member) { return member.gone; });
+  if (std::erase_if(members_, [](const Member& member) { return member.gone; }) == 0) return;
+  index_of_.clear();
+  for (std::size_t i = 0; i < members_.size(); ++i) index_of_[members_[i].pid] = i;
 }
 
 ProcessTree::Counters ProcessTree::sum(const std::optional<os::Usage>& exact) const {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "os/libc/usage.hpp"
@@ -80,6 +81,7 @@ class ProcessTree {
   void settle(const os::Usage& usage) { final_usage_ = usage; }
 
   const Root& root() const { return root_; }
+  std::size_t size() const { return members_.size(); }
   const Counters& totals() const { return totals_; }
   bool knows(std::size_t counter) const;
 
@@ -90,6 +92,7 @@ class ProcessTree {
   std::vector<Member*> job_members();
 
  private:
+  void add(int pid);
   void read(Member& member);
   void read_threads(Member& member, bool list_again);
   void adopt_children(std::size_t index);
@@ -98,6 +101,7 @@ class ProcessTree {
 
   Root root_;
   std::vector<Member> members_;
+  std::unordered_map<int, std::size_t> index_of_;  ///< by pid
   std::vector<int> outsiders_;
   Counters baseline_{};
   Counters inherited_{};  ///< what a shell had reaped before it turned into the wrapper

@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import sys
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from rig import (
     report,
     require,
     shard_files,
+    start,
     wait_until,
     write_tree,
 )
@@ -133,6 +135,22 @@ def test_cpu_time_never_falls_or_leaps_while_children_come_and_go():
     start = readings[0][0]
     assert [value for _, value in readings] == sorted(value for _, value in readings)
     assert all(value <= (time - start) / 1e9 * os.cpu_count() + 0.02 for time, value in readings)
+
+
+def test_a_job_of_many_processes_is_read_less_often_and_counted_whole():
+    job = start("repeat 150 [ fork [ spin 0.002 sleep 100 ] ] say ready await", "-i", "10ms")
+    job.expect("ready")
+
+    def readings(name):
+        return next((r for s, r in read_series(shard_files()[0]) if s["name"] == name), [])
+
+    wait_until(lambda: [count for _, count in readings("process.processes")].count(151) > 5)
+    job.proceed().wait()
+    os.killpg(job.pid, signal.SIGKILL)
+    times = [time for time, count in readings("process.processes") if count == 151]
+    ticks = [time for time, _ in readings("cpu.context_switches") if times[0] < time < times[5]]
+    assert len(ticks) == 25  # 152 processes, at 32 a tick
+    assert metric(report(), "process.processes")["max"] == 151
 
 
 @pytest.mark.uninstrumented

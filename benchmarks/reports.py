@@ -1,0 +1,67 @@
+"""Measures `jobmeter report` on recordings of many spans, beside only decompressing them.
+
+Usage: reports.py BUILD [NAME...]
+"""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from pathlib import Path
+
+from bench import (
+    JOBMETER,
+    MIB,
+    RUN,
+    SPAN_COST,
+    output_of,
+    run_named,
+    show,
+    size_of,
+    time_and_memory,
+)
+
+SPANS = 20_000_000
+REPORT = [JOBMETER, "report", "rec", "--format=json"]
+
+
+def record(shape: str, spans: int, *options: str) -> None:
+    subprocess.run([*RUN, *options, SPAN_COST, shape, "10000000", str(spans)], check=True)
+    assert sum(phase["count"] for phase in json.loads(output_of(*REPORT))["phases"]) == spans
+
+
+def best_of_five(*argv: str) -> tuple[float, int]:
+    return min(time_and_memory(*argv) for _ in range(5))
+
+
+def measure(what: str, shape: str, *options: str) -> None:
+    record(shape, SPANS // 10, *options)
+    tenth_s, _ = best_of_five(*REPORT)
+    record(shape, SPANS, *options)
+    seconds, peak = best_of_five(*REPORT)
+    floor_s, _ = best_of_five("zstd", "-t", *map(str, Path("rec").glob("*.shard")))
+    result = (
+        f"{SPANS / seconds / 1e6:.1f} million spans a second; {seconds / floor_s:.1f} x zstd -t"
+    )
+    show(what, result, "20 million", SPANS / seconds >= 20e6)
+    show("  memory", f"{peak / MIB:.0f} MiB for 20 million spans", "200 MiB", peak < 200 * MIB)
+    growth = seconds / tenth_s
+    show("  ten times the data", f"{growth:.1f} x the time", "12 x", growth <= 12)
+    size = size_of("rec") / SPANS
+    show("  recording", f"{size:.2f} bytes a span", "6 bytes", size <= 6)
+
+
+def flat() -> None:
+    measure("one phase", "flat")
+
+
+def steps() -> None:
+    measure("nested steps", "steps")
+
+
+def energy() -> None:
+    measure("the same with energy", "steps", "--power-model", "10:60")
+
+
+if __name__ == "__main__":
+    run_named(flat, steps, energy)

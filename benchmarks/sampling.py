@@ -1,0 +1,160 @@
+"""Measures what sampling costs, beside its floor or its peers from the same run.
+
+Usage: sampling.py BUILD [NAME...]
+"""
+
+from __future__ import annotations
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from bench import BUILD, MB, MIB, RUN, run_named, show, size_of
+
+PSUTIL_SAMPLER = """
+import psutil, time
+while True:
+    time.sleep(0.1)
+    psutil.cpu_times(percpu=True), psutil.cpu_stats(), psutil.virtual_memory()
+    psutil.net_io_counters(pernic=True)
+"""
+
+
+@contextmanager
+def running(*argv: str) -> Iterator[psutil.Process]:
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield psutil.Process(process.pid)
+        finally:
+            process.terminate()
+
+
+def find_recorder() -> psutil.Process:
+    time.sleep(2)
+    ours = str(Path("rec").resolve())
+    return next(
+        p
+        for p in psutil.process_iter(["cmdline"])
+        if "recorder" in p.info["cmdline"] and p.info["cmdline"][-1].endswith(ours)
+    )
+
+
+def cpu_ns(process: psutil.Process) -> int:
+    return sum(
+        int(task.read_text().split()[0])
+        for task in Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    )
+
+
+def cores_used(processes: list[psutil.Process], seconds: float) -> list[float]:
+    before = [cpu_ns(process) for process in processes]
+    time.sleep(seconds)
+    return [(cpu_ns(process) - start) / 1e9 / seconds for process, start in zip(processes, before)]
+
+
+def sample() -> None:
+    """They run one after the other, since each would warm the caches for the others."""
+    samplers = {
+        "ours": [*RUN, "--sensors", "cpu,memory,network", "sleep", "100"],
+        "floor": [str(BUILD / "benchmarks/read_floor")],
+        "psutil": [sys.executable, "-c", PSUTIL_SAMPLER],
+    }
+    costs_us: dict[str, list[float]] = {name: [] for name in samplers}
+    for _ in range(3):
+        for name, command in samplers.items():
+            with running(*command) as process:
+                time.sleep(0.5)
+                costs_us[name].append(
+                    cores_used([find_recorder() if name == "ours" else process], 4)[0] * 1e5
+                )
+    ours, floor, peer = (statistics.median(costs) for costs in costs_us.values())
+    result = (
+        f"{ours:.0f} us, {ours / floor:.2f} x only reading ({floor:.0f} us); psutil {peer:.0f} us"
+    )
+    show("sample at 10 Hz", result, "1.5 x", ours <= 1.5 * floor)
+
+
+def default_sensors() -> None:
+    with running(*RUN, "sleep", "1000") as wrapper:
+        ours = [find_recorder(), wrapper, *(c for c in wrapper.children() if c.name() != "sleep")]
+        sizes = [sum(process.memory_info().rss for process in ours) / MIB]
+        cores = sum(cores_used(ours, 30))
+        sizes.append(sum(process.memory_info().rss for process in ours) / MIB)
+    result = f"{cores:.2%} of a core, {sizes[0]:.1f} MiB resident, {sizes[1]:.1f} MiB 30 s later"
+    show("default sensors", result, "0.5 %, 20 MiB", cores < 0.005 and sizes[1] < 20)
+    psrecord = str(Path(sys.executable).with_name("psrecord"))
+    with running("sleep", "1000") as job:
+        pid = str(job.pid)
+        for name, *command in (
+            ("psrecord", psrecord, pid, "--include-children", "--interval=0.1", "--log=log"),
+            ("perf stat", "perf", "stat", "-I", "100", "-o", "log", "-p", pid),
+        ):
+            with running(*command) as peer:
+                time.sleep(2)
+                cores, size = cores_used([peer], 10)[0], peer.memory_info().rss / MIB
+            show(f"  {name}", f"{cores:.2%} of a core, {size:.1f} MiB")
+
+
+def day() -> None:
+    """A host whose CPUs are all busy. Frames are compressed one by one, so the size is linear."""
+    busy = f"xz -T{len(os.sched_getaffinity(0))} -1 </dev/urandom >/dev/null"
+    with running(*RUN, "--timeout", "40", "sh", "-c", busy) as wrapper:
+        time.sleep(5)
+        before = size_of("rec")
+        time.sleep(30)
+        size = (size_of("rec") - before) * 86400 / 30
+        wrapper.wait()
+    show("a day's samples", f"{size / MB:.0f} MB", "100 MB", size < 100 * MB)
+
+
+def write_cpu_times(times: list[list[int]]) -> None:
+    rows = [("", map(sum, zip(*times))), *enumerate(times)]
+    Path("stat").write_text("".join(f"cpu{n} {' '.join(map(str, row))}\n" for n, row in rows))
+    Path("stat").replace("proc/stat")
+
+
+def make_large_host(cpus: int, processes: int) -> None:
+    for name in ("meminfo", "vmstat", "loadavg", "diskstats", "cpuinfo", "net/dev"):
+        Path("proc", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("proc", name).write_text(Path("/proc", name).read_text())
+    for pid in range(1, processes + 1):
+        Path(f"proc/{pid}").mkdir()
+        Path(f"proc/{pid}/stat").write_text(Path("/proc/self/stat").read_text())
+    for cpu in range(cpus):
+        policy = Path(f"sys/devices/system/cpu/cpufreq/policy{cpu}")
+        policy.mkdir(parents=True)
+        for name, khz in (("cur", 2_400_000), ("min", 800_000), ("max", 3_700_000)):
+            (policy / f"scaling_{name}_freq").write_text(f"{khz}\n")
+
+
+def large_host() -> None:
+    """The process sensor follows real processes only, so the second job has 2,000 of its own."""
+    make_large_host(256, 2000)
+    rng = random.Random(1)
+    times = [[rng.randrange(10**8) for _ in range(10)] for _ in range(256)]
+    write_cpu_times(times)
+    for what, count in (("256 CPUs, 2,000 others", 1), ("  all 2,000 in the job", 2000)):
+        job = ["sh", "-c", f"for n in $(seq {count}); do sleep 100 & done; wait"]
+        options = ["--procfs", "proc", "--sysfs", "sys", "--timeout", "40"]
+        with running(*RUN, *options, *job) as wrapper:
+            recorder = find_recorder()
+            time.sleep(8)
+            before, started = cpu_ns(recorder), time.monotonic()
+            while (seconds := time.monotonic() - started) < 25:
+                times = [[ticks + rng.randrange(4) for ticks in row] for row in times]
+                write_cpu_times(times)
+                time.sleep(0.09)
+            cores = (cpu_ns(recorder) - before) / 1e9 / seconds
+            wrapper.wait()
+        show(what, f"{cores:.2%} of a core", "2 %", cores < 0.02)
+
+
+if __name__ == "__main__":
+    run_named(sample, default_sensors, day, large_host)
