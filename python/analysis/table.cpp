@@ -6,7 +6,7 @@
 
 namespace jobmeter::python {
 
-Table::Table(std::initializer_list<Heading> headings, std::size_t batch_rows, nb::handle sink)
+Table::Table(const std::vector<Heading>& headings, std::size_t batch_rows, nb::handle sink)
     : batch_rows_(batch_rows), sink_(sink) {
   for (const Heading& heading : headings) columns_.push_back({heading});
 }

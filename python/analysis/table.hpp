@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,20 +11,17 @@
 
 #include "analysis/summary.hpp"
 #include "bindings.hpp"
+#include "formats/export/heading.hpp"
 
 namespace jobmeter::python {
 
 /// Fill it without the GIL. It takes the GIL to hand each batch to its sink.
 class Table {
  public:
-  enum class Type { int64, float64, bool8, text };
+  using Heading = formats::Heading;
+  using Type = Heading::Type;
 
-  struct Heading {
-    const char* name;
-    Type type;
-  };
-
-  Table(std::initializer_list<Heading> headings, std::size_t batch_rows, nb::handle sink);
+  Table(const std::vector<Heading>& headings, std::size_t batch_rows, nb::handle sink);
 
   // Each fills the next cell of the row, which must be of its type.
   Table& integer(Count value) { return put(value); }

@@ -6,6 +6,7 @@
 #include "analysis/readings.hpp"
 #include "analysis/spans.hpp"
 #include "formats/export/notes.hpp"
+#include "formats/export/phase_table.hpp"
 #include "formats/export/spelling.hpp"
 #include "table.hpp"
 
@@ -93,33 +94,8 @@ Notes read_samples(const Recording& recording, std::size_t batch_rows, nb::handl
 }
 
 void read_phases(const Summary& summary, std::size_t batch_rows, nb::handle sink) {
-  // clang-format off
-  Table table({{"role", text}, {"path", text}, {"phase", text}, {"depth", int64}, {"count", int64},
-               {"unfinished", int64}, {"total_s", float64}, {"self_s", float64}, {"share", float64},
-               {"mean_s", float64}, {"stddev_s", float64}, {"min_s", float64}, {"p50_s", float64},
-               {"p95_s", float64}, {"p99_s", float64}, {"max_s", float64}, {"cpu_s", float64},
-               {"gpu_s", float64}, {"peak_memory_bytes", int64}, {"energy_j", float64},
-               {"self_energy_j", float64}, {"energy_estimated", bool8},
-               {"below_resolution", bool8}},
-              batch_rows, sink);
-  // clang-format on
-  const bool estimated = std::ranges::any_of(summary.energy.domains, [](const auto& domain) {
-    return domain.origin == "estimated" && domain.energy_j;
-  });
-  for (const Summary::Phase& phase : summary.phases) {
-    std::string path;
-    for (const std::string& name : phase.path) path.append("/").append(name);
-    table.text(phase.role).text(std::string_view(path).substr(1)).text(phase.path.back());
-    table.integer(std::ssize(phase.path) - 1).integer(phase.count).integer(phase.unfinished);
-    for (const Figure figure : {Figure(phase.total_s), Figure(phase.self_s), phase.share,
-                                phase.mean_s, phase.stddev_s, phase.min_s, phase.p50_s, phase.p95_s,
-                                phase.p99_s, phase.max_s, phase.cpu_s, phase.gpu_s})
-      table.number(figure);
-    table.integer(phase.peak_memory_bytes).number(phase.energy_j).number(phase.self_energy_j);
-    for (const bool flag : {estimated, phase.below_resolution})
-      table.flag(phase.energy_j ? std::optional(flag) : std::nullopt);
-    table.end_row();
-  }
+  Table table(formats::phase_headings(), batch_rows, sink);
+  formats::fill_phase_rows(summary, table, [&] { table.end_row(); });
   table.finish();
 }
 

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from gpus import HOST_IDS, Driver, see_ids
 from rig import BUILD, Job
 
 LAUNCHERS = ("JOBMETER_", "SLURM_", "OMPI_", "PMI_", "PMIX_", "TORCHELASTIC_", "RANK", "WORLD_SIZE")
@@ -40,3 +41,14 @@ def _workplace(monkeypatch):
     monkeypatch.undo()
     shutil.rmtree(home, ignore_errors=True)
     assert complaints == []
+
+
+@pytest.fixture
+def driver(_workplace, monkeypatch):
+    """NVIDIA's library, with no GPU yet."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests/nvml"), prepend=":")
+    monkeypatch.setenv("FAKE_NVML", str(Path("driver").resolve()))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
+    see_ids(HOST_IDS)
+    return Driver()

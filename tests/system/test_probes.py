@@ -9,10 +9,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+from gpus import STATE
 from pytest import approx
 from rig import ACTOR, PROGRAM, Job, assert_refused, counts, is_gone, jobmeter, report, wait_until
 from shards import Shard
-from test_nvml import STATE, install_driver
 
 NVIDIA, MACOS = "probes.probers.nvidia.NvidiaGpuProber", "probes.probers.macos.MacosProber"
 CPU, MEMORY, NETWORK = (f"probes.probers.system.{n}Prober" for n in ("Cpu", "Memory", "Network"))
@@ -134,8 +134,7 @@ def exported():
     return json.loads(jobmeter("export", "rec", "--format=probes", check=True).stdout)
 
 
-def test_nvidia_samples_have_pynvmls_keys_but_none_that_fails(monkeypatch):
-    driver = install_driver(monkeypatch)
+def test_nvidia_samples_have_pynvmls_keys_but_none_that_fails(driver):
     assert_refused(jobmeter("probes", "-p", NVIDIA, "true"), 1, "no GPU")
     driver.add(instant_power=300_500, **STATE)
     driver.add(pci=None, model="T4", temperature=30, fan="! 999")

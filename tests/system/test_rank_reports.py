@@ -10,8 +10,8 @@ from pytest import approx
 from rig import BUILD, PROGRAM, Job, assert_refused, flowed, jobmeter, report, wait_until
 from slowed_job import import_job
 from test_markdown import rendered, rows, text_of
-from test_watch import follow, metrics, once, wait_for
 from verdicts import culprits, stragglers
+from watching import follow, metrics, once, wait_for
 
 KMEANS = BUILD / "examples/kmeans"
 CULPRIT = "Rank 2 on node0: 1.50 times its peers' time in step/forward, steps 5 to 44. Cause: "

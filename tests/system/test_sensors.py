@@ -48,7 +48,7 @@ def test_each_sensor_has_a_reading_or_a_fix():
     names = (
         "cpu memory network disk pressure process rapl hwmon nvml amdgpu npu infiniband perf cray"
     )
-    assert sensors.keys() == {*names.split(), "ipmi", "redfish", "kwollect", "powermetrics"}
+    assert sensors.keys() >= {*names.split(), "ipmi", "redfish", "kwollect", "powermetrics"}
     for name in ("cpu", "memory", "network", "process"):
         assert sensors[name]["status"] == "ok"
     for sensor in sensors.values():

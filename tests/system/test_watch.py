@@ -1,149 +1,27 @@
-"""jobmeter watch: its figures, following a recording, the terminal, and the Prometheus file."""
+"""jobmeter watch: its figures, following a recording, and the Prometheus file."""
 
 import os
 import re
 import shutil
 import signal
-import struct
 from pathlib import Path
 
-import cbor2
 import psutil
 import pytest
-import zstandard
 from rig import (
     ACTOR,
     PROGRAM,
     Job,
     assert_refused,
     execute,
-    flowed,
     jobmeter,
     report,
     require,
     start,
     wait_until,
 )
-from shards import Shard, ns, pack, pack_run, zigzags
-
-HOSTILE = 'a"b\\c\nd\x1b[2J'
-
-
-class Growing(Shard):
-    """A shard that a test writes a piece at a time."""
-
-    def __init__(self, name="a", end=20, **options):
-        super().__init__(name, 0, end, **options)
-        self.path, self.names = Path("rec", f"{name}.shard"), []
-
-    def marks(self, *marks, client=1):
-        """Each is (time, verb, name, number), for the verbs begin, step, end, count and gauge."""
-        codes, arguments, step = [], [], 0
-        for _, verb, name, number in marks:
-            if name and name not in self.names:
-                self.names.append(name)
-                self.add("names", self.start, client=client, names=[name])
-            kind = {"begin": 0, "end": 1, "step": 3, "count": 6, "gauge": 7}[verb]
-            codes.append((self.names.index(name) + 1 if name else number) << 4 | kind)
-            if verb == "step":
-                arguments.append(zigzags([step, number])[1])
-                step = number
-            elif kind >= 6:
-                arguments.append(int.from_bytes(struct.pack("<d", number), "big"))
-        thread = {
-            "client": client,
-            "thread": 1,
-            "codes": pack(codes),
-            "times": pack(zigzags(ns(mark[0]) for mark in marks)),
-            "arguments": pack(arguments),
-        }
-        self.add("marks", self.end, cuts=pack_run([ns(self.start), ns(self.end)]), threads=[thread])
-        return self
-
-    def ramp(self, name, rate, **fields):
-        return self.series(name, {t: t * rate for t in range(self.end + 1)}, **fields)
-
-    def level(self, name, value, **labels):
-        return self.series(name, dict.fromkeys(range(self.end + 1), value), False, labels)
-
-    def meter(self, name, kind, watts, origin="counter"):
-        return self.energy(name, kind, {t: t * watts for t in range(self.end + 1)}, origin)
-
-    def take(self):
-        compress = zstandard.ZstdCompressor(write_checksum=True).compress
-        frames, self.frames = self.frames, []
-        return b"".join(compress(cbor2.dumps(frame)) for frame in frames)
-
-    def flush(self, data=None):
-        self.path.parent.mkdir(exist_ok=True)
-        with self.path.open("ab") as file:
-            file.write(data or self.take())
-        return self
-
-    def close(self, **ending):
-        self.add("leave", self.end, client=1, time_ns=ns(self.end), **(ending or {"exit_code": 0}))
-        self.add("end", self.end)
-        return self.flush()
-
-
-def busy_host(phase="forward", **options):
-    """Two steps a second, 1.5 CPUs and 130 W, with step 39 in its phase for 0.25 s."""
-    shard = Growing(**options).ramp("process.cpu_user_s", 1).ramp("process.cpu_system_s", 0.5)
-    shard.level("process.memory_bytes", 1 << 30)
-    shard.level("gpu.utilization", 1, gpu="0").level("gpu.utilization", 0.5, gpu="1")
-    shard.level("gpu.memory_used_bytes", 1 << 30, gpu="0").level(
-        "gpu.memory_used_bytes", 1 << 30, gpu="1"
-    )
-    shard.meter("package", "cpu", 100).meter("core", "core", 70).meter("dram", "dram", 30)
-    marks = []
-    for step in range(40):
-        marks += [(step / 2, "step", "step", step), (step / 2, "count", "tokens", 100)]
-        marks += [(step / 2 + 0.25, "end", None, 0)] * (step < 39)
-    return shard.marks(*marks, (19.6, "gauge", "loss", 0.25), (19.75, "begin", phase, 0))
-
-
-def cluster(hosts, ranks_each):
-    for host in range(hosts):
-        first = host * ranks_each
-        shard = Growing(
-            f"s{host}", host=f"node{host:02}", rank=first, world_size=hosts * ranks_each
-        )
-        shard.ramp("process.cpu_user_s", 2).meter("package", "cpu", 100)
-        for client in range(1, ranks_each + 1):
-            rank = first + client - 1
-            if client > 1:
-                shard.frames.append(
-                    {**shard.frames[1], "client": client, "rank": rank, "pid": 100 + client}
-                )
-            step, phase = (6, "load") if rank == 777 else (7, "reduce")
-            shard.names = []
-            shard.marks((18, "step", "step", step), (19, "begin", phase, 0), client=client)
-        shard.flush()
-
-
-def once():
-    result = jobmeter("watch", "rec", "--once")
-    assert (result.returncode, result.stderr) == (0, "")
-    assert "\x1b" not in result.stdout
-    return flowed(result.stdout)
-
-
-def metrics(path="m.prom"):
-    """Each series, without the prefix and the labels that all share."""
-    lines = Path(path).read_text().splitlines() if Path(path).exists() else []
-    samples = [line.rsplit(" ", 1) for line in lines if not line.startswith("#")]
-    shared = r'^jobmeter_|recording="rec",?|host="node",?|role="main",rank="0",?'
-    found = {re.sub(shared, "", key).replace("{}", ""): float(value) for key, value in samples}
-    assert len(found) == len(samples)
-    return found
-
-
-def follow():
-    return Job(PROGRAM, "watch", "rec", "-i", "20ms", "--prometheus", "m.prom")
-
-
-def wait_for(series, value):
-    wait_until(lambda: metrics().get(series) == value)
+from shards import Shard
+from watching import HOSTILE, Growing, busy_host, follow, metrics, once, wait_for
 
 
 def test_the_view_has_the_present_figures():
@@ -340,72 +218,3 @@ def test_refusals(arguments, code, word):
     os.mkfifo("pipe")
     assert_refused(jobmeter("watch", *arguments), code, word)
     assert not Path("m.prom").exists()
-
-
-class Terminal:
-    """A shell in a tmux of the test's own."""
-
-    def tmux(self, *words):
-        env = {"LC_ALL": "C.UTF-8", "NO_COLOR": "", "ENV": ""}
-        return execute("tmux", "-S", "tmux", "-f", "/dev/null", *words, env=env, check=True).stdout
-
-    def watch(self, prefix=""):
-        self.tmux("send-keys", f"stty -g >before; {prefix} jobmeter watch rec -i 50ms", "Enter")
-
-    def wait_for(self, text, *options):
-        return wait_until(
-            lambda: text in (screen := self.tmux("capture-pane", "-p", *options)) and screen
-        )
-
-    def assert_restored(self):
-        wait_until(
-            lambda: self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}#{wrap_flag}")
-            == "011\n"
-        )
-        self.tmux("send-keys", "stty -g | cmp - before && echo as-$((1))-was", "Enter")
-        self.wait_for("as-1-was")
-
-
-@pytest.fixture
-def terminal():
-    require(shutil.which("tmux"), "tmux")
-    terminal = Terminal()
-    terminal.tmux("new-session", "-d", "-x", 100, "-y", 30, "sh")
-    yield terminal
-    terminal.tmux("kill-server")
-
-
-@pytest.mark.parametrize("key", ["q", "C-c", "C-z"])
-def test_leaving_restores_the_terminal(terminal, key):
-    busy_host(phase=HOSTILE).flush()
-    terminal.watch()
-    screen = terminal.wait_for("q quits", "-e")
-    assert "\x1b[1m" in screen
-    assert r'step/a"b\c\nd\x1b[2J' in screen
-    terminal.tmux("send-keys", key)
-    terminal.assert_restored()
-    if key == "C-z":
-        terminal.tmux("send-keys", "fg", "Enter")
-        terminal.wait_for("q quits")
-
-
-def test_the_end_of_the_job_leaves_its_last_state(terminal):
-    shard = busy_host().flush()
-    terminal.watch("NO_COLOR=1")
-    assert "\x1b" not in terminal.wait_for("q quits", "-e")
-    shard.close()
-    assert "Ran 20.0 s on node and succeeded." in terminal.wait_for("More: jobmeter report rec")
-    terminal.assert_restored()
-
-
-def test_a_thousand_ranks_fit_any_size(terminal):
-    cluster(64, 16)
-    terminal.watch()
-    terminal.wait_for("1,024 ranks at steps 6 to 7")
-    screen = flowed(terminal.wait_for("more hosts"))
-    assert "777 node48 6 1.00 s step/load" in screen
-    assert "CPU 128 CPUs" in screen
-    for columns, rows, text in (40, 12, "777     6"), (1, 1, "."), (200, 160, "node63"):
-        terminal.tmux("resize-window", "-x", columns, "-y", rows)
-        terminal.wait_for(text)
-    assert terminal.wait_for("q quits").startswith("job\n")

@@ -2,17 +2,11 @@
 
 import os
 
-import pytest
+from gpus import pid_of
 from node_power import PASSWORD, await_readings, domain, finish_job
 from pytest import approx
 from redfish_server import POWER, Bmc
 from rig import flowed, jobmeter, phases, rapl_zone, start, write_tree
-from test_nvml import install_driver, pid_of
-
-
-@pytest.fixture
-def driver(_workplace, monkeypatch):
-    return install_driver(monkeypatch)
 
 
 def test_a_bmc_is_the_total_with_rapl_and_two_gpus_beneath_it(driver):

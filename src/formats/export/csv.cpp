@@ -7,6 +7,7 @@
 #include "analysis/spans.hpp"
 #include "analysis/summarize.hpp"
 #include "formats/export/csv_row.hpp"
+#include "formats/export/phase_table.hpp"
 #include "formats/export/writers.hpp"
 
 namespace jobmeter::formats {
@@ -98,29 +99,10 @@ class SampleTable {
 };
 
 void write_phases(const Summary& summary, os::OutputFile& file) {
-  file.write(
-      "role,path,phase,depth,count,unfinished,total_s,self_s,share,mean_s,stddev_s,min_s,p50_s,"
-      "p95_s,p99_s,max_s,cpu_s,gpu_s,peak_memory_bytes,energy_j,self_energy_j,energy_estimated,"
-      "below_resolution\n");
-  const bool estimated = std::ranges::any_of(summary.energy.domains, [](const auto& domain) {
-    return domain.origin == "estimated" && domain.energy_j;
-  });
   CsvRow row;
-  for (const Summary::Phase& phase : summary.phases) {
-    row.text(phase.role).text(fmt::to_string(fmt::join(phase.path, "/"))).text(phase.path.back());
-    row.integer(std::ssize(phase.path) - 1).integer(phase.count).integer(phase.unfinished);
-    for (const Figure figure : {Figure(phase.total_s), Figure(phase.self_s), phase.share,
-                                phase.mean_s, phase.stddev_s, phase.min_s, phase.p50_s, phase.p95_s,
-                                phase.p99_s, phase.max_s, phase.cpu_s, phase.gpu_s})
-      row.number(figure);
-    row.integer(phase.peak_memory_bytes).number(phase.energy_j).number(phase.self_energy_j);
-    if (phase.energy_j) {
-      row.flag(estimated).flag(phase.below_resolution);
-    } else {
-      row.word("").word("");
-    }
-    row.write_to(file);
-  }
+  for (const Heading& heading : phase_headings()) row.word(heading.name);
+  row.write_to(file);
+  fill_phase_rows(summary, row, [&] { row.write_to(file); });
 }
 
 }  // namespace

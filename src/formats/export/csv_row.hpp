@@ -44,7 +44,7 @@ class CsvRow {
     return end_cell();
   }
 
-  CsvRow& flag(bool value) { return word(value ? "true" : "false"); }
+  CsvRow& flag(std::optional<bool> value) { return word(!value ? "" : *value ? "true" : "false"); }
 
   CsvRow& integer(Count value) {
     if (value) append_integer(line_, *value);
