@@ -137,16 +137,15 @@ def test_every_option_is_documented(command, page):
 
 
 def test_tables_agree_with_the_program():
-    assert page_text("sensors.md").endswith(jobmeter("sensors", "--metrics").stdout)
+    assert page_text("metrics.md").endswith(jobmeter("sensors", "--metrics").stdout)
     schema = SCHEMA.schema["properties"]
     kinds = [
         part["properties"]["kind"]["enum"]
         for part in (schema["verdict"], schema["findings"]["items"])
     ]
-    assert set(re.findall(r"^\| `([a-z_]+)` \|", page_text("reports.md"), re.M)) == {
-        *kinds[0],
-        *kinds[1],
-    }
+    of_ranks = page_text("stragglers.md").split("## Verdicts")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| `([a-z_]+)` \|", page_text("reports.md") + of_ranks, re.M)
+    assert set(rows) - {"healthy", "not_enough_data"} == {*kinds[0], *kinds[1]}
 
 
 @pytest.mark.parametrize("page", [*PAGES, SOURCE / "CONTRIBUTING.md"], ids=lambda page: page.name)
