@@ -11,7 +11,7 @@ SOURCES = $(shell find include src tests examples benchmarks python -name '*.[ch
 export JOBMETER_BUILD := $(abspath $(BUILD))
 export JOBMETER_SAMPLES ?= $(abspath ../shared/samples)
 
-.PHONY: build demo test system-tests lint check-macos format bench screenshot clean
+.PHONY: build demo test system-tests stress check-threads lint check-macos format bench screenshot clean
 .NOTPARALLEL:
 
 build: needs-build
@@ -29,8 +29,16 @@ test: needs-test $(VENV)/ready build
 system-tests: needs-test $(VENV)/ready build
 	$(VENV)/bin/pytest -q -n $(WORKERS) -m '$(TESTS)'
 
+stress: TARGETS = jobmeter_program actor
+stress: needs-test $(VENV)/ready build
+	JOBMETER_STRESS=full $(VENV)/bin/pytest -v -s -m stress
+
+check-threads: needs-build needs-test
+	$(MAKE) build PRESET=thread TARGETS=ring_test
+	build/thread/tests/ring_test
+
 # An interpreter that was built without the sanitizers cannot load a module that has them.
-ifneq ($(PRESET),sanitize)
+ifeq ($(filter sanitize thread,$(PRESET)),)
 test system-tests lint bench: override CMAKE_FLAGS += -DJOBMETER_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
 endif
 lint bench: override CMAKE_FLAGS += -DJOBMETER_BENCHMARKS=ON

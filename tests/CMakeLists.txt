@@ -21,3 +21,11 @@ target_link_libraries(unit_tests PRIVATE jobmeter_recorder jobmeter_report jobme
 target_compile_definitions(unit_tests PRIVATE JOBMETER_RECORDINGS="${CMAKE_CURRENT_SOURCE_DIR}/recordings")
 include(GoogleTest)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)
+
+# It is made of only the files that it tests, so that `make check-threads` has little to build.
+set(rings annotate/facts.cpp annotate/marks.cpp annotate/names.cpp annotate/ring.cpp
+  recorder/arena_reader.cpp recorder/thread_stream.cpp)
+list(TRANSFORM rings PREPEND "${PROJECT_SOURCE_DIR}/src/")
+add_executable(ring_test EXCLUDE_FROM_ALL threads/ring_test.cpp ${rings})
+target_include_directories(ring_test PRIVATE "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(ring_test PRIVATE jobmeter_os GTest::gtest_main)

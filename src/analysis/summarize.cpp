@@ -35,6 +35,21 @@ void add_host(const Host& host, Summary& summary) {
   for (const auto& [name, sensor] : sensors) summary.sensors.push_back({host.name, sensor});
 }
 
+void note_killed_wrappers(const std::vector<Host>& hosts, Summary& summary) {
+  const auto was_killed = [](const Client* client) {
+    return client->is_wrapper() && client->leave && !client->leave->orderly;
+  };
+  const auto has_one = [&](const Host& host) {
+    return std::ranges::any_of(host.clients(), was_killed);
+  };
+  if (std::ranges::none_of(hosts, has_one)) return;
+  summary.gaps.insert(summary.gaps.begin(),
+                      {"wrapper_killed",
+                       "`jobmeter run` was killed, so its command's exit status is unknown, and "
+                       "the command may have run on unrecorded.",
+                       ""});
+}
+
 void add_energy(const Host& host, const HostEnergy& own, Summary::Energy& energy) {
   energy.domains.insert(energy.domains.end(), own.domains.begin(), own.domains.end());
   accumulate(energy.total_j, own.total_j);
@@ -122,6 +137,7 @@ Summary summarize(const Recording& recording, const Tariff& tariff, Detail detai
   summary.verdict = judge(summary, symptoms);
   summary.findings = find_findings(summary, symptoms);
   summary.gaps = find_gaps(summary);
+  note_killed_wrappers(hosts, summary);
   if (totals.has_communication || summary.ranks.size() > summary.roles.size()) {
     compare_ranks(hosts, summary);
     lead_with_stragglers(summary);

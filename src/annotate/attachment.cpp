@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <csignal>
@@ -17,6 +16,7 @@
 #include "annotate/ring.hpp"
 #include "os/libc/platform.hpp"
 #include "os/libc/socket.hpp"
+#include "protocol/absence.hpp"
 #include "protocol/link.hpp"
 #include "protocol/ticket.hpp"
 
@@ -94,6 +94,7 @@ void join_run_in_environment() {
   const char* error = nullptr;
   if (ticket != nullptr && *ticket != '\0') error = attach(ticket, hello.kind, nullptr);
   if (error != nullptr) {
+    protocol::report_absence(ticket);
     char line[protocol::kTextBytes + 128];
     std::snprintf(line, sizeof line, "the phases of process %d are not recorded: %s", getpid(),
                   error);
@@ -244,13 +245,7 @@ void set_peer_group(const char* name) {
 
 void publish_names() {
   if (seat.arena.base == nullptr) return;
-  const std::string_view names = all_names();
-  const std::size_t size = std::min(names.size(), seat.arena.names_capacity());
-  std::memcpy(seat.arena.names() + published_bytes, names.data() + published_bytes,
-              size - published_bytes);
-  published_bytes = size;
-  seat.arena.header().names_bytes.store(static_cast<std::uint32_t>(size),
-                                        std::memory_order_release);
+  published_bytes = copy_names(seat.arena, published_bytes);
 }
 
 const char* recorder_program() {

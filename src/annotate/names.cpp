@@ -2,11 +2,11 @@
 
 #include <jobmeter/jobmeter.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
 #include "annotate/attachment.hpp"
-#include "protocol/arena.hpp"
 #include "protocol/ticket.hpp"
 
 namespace jobmeter::annotate {
@@ -52,7 +52,12 @@ jobmeter_name add(std::string_view name) {
 
 }  // namespace
 
-std::string_view all_names() { return {text, text_bytes}; }
+std::size_t copy_names(const protocol::Arena& arena, std::size_t copied) {
+  const std::size_t size = std::min(text_bytes, arena.names_capacity());
+  std::memcpy(arena.names() + copied, text + copied, size - copied);
+  arena.header().names_bytes.store(static_cast<std::uint32_t>(size), std::memory_order_release);
+  return size;
+}
 
 }  // namespace jobmeter::annotate
 

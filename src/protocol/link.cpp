@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <utility>
@@ -20,15 +21,24 @@ constexpr std::int64_t kReplyPatience = 5 * kSecond;
 constexpr const char* kSilent =
     "the recorder does not answer; see whether `jobmeter recorder` is stopped or its disk hangs";
 
+const char* remedy_for(int error) {
+  if (error == EMFILE || error == ENFILE) return "raise `ulimit -n`";
+  if (error == EAGAIN || error == ENOMEM) return "raise `ulimit -u` or `-v`";
+  return "install the jobmeter program beside libjobmeter or on PATH";
+}
+
 }  // namespace
 
 bool start_recorder(const char* const* argv, char* answer, std::size_t capacity) {
-  const int error = os::spawn_and_ask(argv, answer, capacity, os::monotonic_ns() + kStartPatience);
-  if (error != 0) {
-    std::snprintf(answer, capacity,
-                  "cannot start %s: %s; install the jobmeter program beside libjobmeter or on PATH",
-                  argv[0], std::strerror(error));
-    return false;
+  const std::int64_t deadline = os::monotonic_ns() + kStartPatience;
+  // One that ends without a word was killed, and the next may fare better.
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    if (const int error = os::spawn_and_ask(argv, answer, capacity, deadline); error != 0) {
+      std::snprintf(answer, capacity, "cannot start %s: %s; %s", argv[0], std::strerror(error),
+                    remedy_for(error));
+      return false;
+    }
+    if (answer[0] != '\0' || os::monotonic_ns() >= deadline) break;
   }
   const char verdict = answer[0];
   if (verdict != '+' && verdict != '-') {
@@ -47,7 +57,8 @@ bool Link::join(const char* program, const char* ticket, const void* hello, std:
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     socket_ = os::connect_local(path.text);
     inode_ = os::inode_of(socket_);
-    if (socket_ >= 0 && os::send_message(socket_, hello, size)) {
+    if (socket_ >= 0) {
+      os::send_message(socket_, hello, size);  // a refusal may have come first
       const long got = receive(os::monotonic_ns() + kReplyPatience);
       if (got == os::kTimedOut) return fail(kSilent);
       if (got != os::kHungUp) {

@@ -10,6 +10,15 @@ namespace jobmeter::recorder {
 
 using protocol::Block;
 
+namespace {
+
+/// Claims are not counted from 0, so that a header that is wiped before the first drain shows it.
+constexpr std::uint64_t kFirstClaim = std::uint64_t{1} << 32;
+
+constexpr std::uint64_t bit_of(std::uint32_t index) { return std::uint64_t{1} << index % 64; }
+
+}  // namespace
+
 ArenaReader::ArenaReader(std::int64_t client, int pid, bool cycle_counter, std::size_t cuts)
     : client_(client),
       pid_(pid),
@@ -17,11 +26,12 @@ ArenaReader::ArenaReader(std::int64_t client, int pid, bool cycle_counter, std::
       cuts_(cuts),
       memory_(std::make_unique<os::SharedMemory>(protocol::kArenaBytes)),
       arena_{memory_->bytes().data(), memory_->bytes().size()},
-      clock_(ClockPair::read(cycle_counter)) {
+      clock_(ClockPair::read(cycle_counter)),
+      claims_(kFirstClaim) {
   if (arena_.bytes < protocol::kSmallestArenaBytes) {
     throw Error("the limit on file sizes leaves no room for shared memory; raise `ulimit -f`");
   }
-  slots_read_.resize(arena_.block_count());
+  arena_.header().claims.store(claims_, std::memory_order_relaxed);
 }
 
 std::size_t ArenaReader::drain(Accounts& accounts) {
@@ -33,6 +43,7 @@ std::size_t ArenaReader::finish(Accounts& accounts) {
   threads_.try_emplace(0, 0, pid_, 0, cuts_).first->second.add_process_exit(os::monotonic_ns());
   for (auto& [serial, thread] : threads_) thread.mark_exited();
   memory_.reset();
+  places_.clear();
   return slots;
 }
 
@@ -61,8 +72,12 @@ std::vector<ArenaReader::Pending> ArenaReader::survey(std::uint64_t newest) cons
       const std::uint32_t index = first + static_cast<std::uint32_t>(std::countr_zero(bits));
       if (index >= arena_.block_count()) break;
       const Block& block = arena_.block(index);
+      const bool has_events = block.state.load(std::memory_order_acquire) != 0;
       const std::uint64_t order = block.order.load(std::memory_order_acquire);
-      if (order == 0 || order > newest) continue;
+      // An order that no thread can have given must not keep a block from being read and freed.
+      const bool is_too_new =
+          order == 0 ? !has_events : order > newest && order <= arena_.header().claims;
+      if (is_too_new) continue;
       pending.push_back({order, index, block.state.load(std::memory_order_acquire)});
     }
   }
@@ -70,12 +85,30 @@ std::vector<ArenaReader::Pending> ArenaReader::survey(std::uint64_t newest) cons
   return pending;
 }
 
+/// No block is claimed twice between two drains, and none is free until it has been released.
+void ArenaReader::check_header(std::uint64_t claims, Accounts& accounts) {
+  if (claims - std::exchange(claims_, claims) > arena_.block_count()) ++accounts.damaged_marks;
+  accounts.damaged_marks +=
+      static_cast<std::int64_t>(std::erase_if(places_, [&](const auto& entry) {
+        const std::uint32_t index = entry.first;
+        return (arena_.header().in_use[index / 64].load(std::memory_order_relaxed) &
+                bit_of(index)) == 0;
+      }));
+}
+
+void ArenaReader::release(std::uint32_t index) {
+  places_.erase(index);
+  arena_.block(index).order.store(0, std::memory_order_relaxed);
+  arena_.block(index).state.store(0, std::memory_order_relaxed);
+  arena_.header().in_use[index / 64].fetch_and(~bit_of(index), std::memory_order_release);
+}
+
 std::size_t ArenaReader::drain_blocks(bool to_the_end, Accounts& accounts) {
   // Stopping all threads at one time keeps a span's end from being stored ahead of its begin on
   // another thread. The clock pair comes last, so that no event is later than it.
   const std::uint64_t started = protocol::read_ticks(cycle_counter_);
-  const std::vector<Pending> pending = survey(
-      to_the_end ? ~std::uint64_t{0} : arena_.header().claims.load(std::memory_order_acquire));
+  check_header(arena_.header().claims.load(std::memory_order_acquire), accounts);
+  const std::vector<Pending> pending = survey(to_the_end ? ~std::uint64_t{0} : claims_);
   const ClockPair pair = ClockPair::read(cycle_counter_);
   clock_.advance(pair);
   const bool hold_back = !to_the_end && pair.ticks > started;
@@ -84,13 +117,13 @@ std::size_t ArenaReader::drain_blocks(bool to_the_end, Accounts& accounts) {
   std::size_t slots = 0;
   std::vector<std::uint32_t> held_back;
   for (const Pending& entry : pending) {
-    Block& block = arena_.block(entry.index);
+    const Block& block = arena_.block(entry.index);
     const std::uint32_t serial = block.serial;
     const std::uint32_t written = entry.state & ~Block::kSealed;
-    std::uint16_t& read = slots_read_[entry.index];
+    auto& [read, damaged] = places_[entry.index];
     if (written > Block::kSlots || written < read || serial == 0 ||
         serial > protocol::kLastSerial) {
-      ++accounts.damaged_marks;
+      if (!std::exchange(damaged, true)) ++accounts.damaged_marks;
       read = static_cast<std::uint16_t>(std::min(written, Block::kSlots));
     } else if (written > read) {
       if (std::ranges::count(held_back, serial) > 0) continue;
@@ -103,29 +136,32 @@ std::size_t ArenaReader::drain_blocks(bool to_the_end, Accounts& accounts) {
       if (read < written) held_back.push_back(serial);
       if (read < written) continue;
     }
-    if ((entry.state & Block::kSealed) == 0) continue;
-    read = 0;
-    block.order.store(0, std::memory_order_relaxed);
-    arena_.header().in_use[entry.index / 64].fetch_and(~(std::uint64_t{1} << entry.index % 64),
-                                                       std::memory_order_release);
+    if ((entry.state & Block::kSealed) != 0) release(entry.index);
   }
-  read_names();
   count_drops(accounts);
-  return slots;
+  return slots + read_names(accounts);
 }
 
-void ArenaReader::read_names() {
-  const std::size_t size = std::min<std::size_t>(
-      arena_.header().names_bytes.load(std::memory_order_acquire), arena_.names_capacity());
+/// Returns the size of the new names, in slots.
+std::size_t ArenaReader::read_names(Accounts& accounts) {
+  const std::size_t size = arena_.header().names_bytes.load(std::memory_order_acquire);
+  if (std::exchange(names_published_, size) == size) return 0;
+  if (size < names_read_ || size > arena_.names_capacity()) {
+    ++accounts.damaged_marks;
+    return 0;
+  }
+  std::size_t slots = 0;
   while (names_read_ < size && name_count_ < protocol::kMostNames) {
     const std::string_view rest(arena_.names() + names_read_,
                                 std::min(size - names_read_, protocol::kLongestName + 1));
     const std::size_t length = rest.find('\0');
-    if (length == std::string_view::npos) return;
+    if (length == std::string_view::npos) break;
     new_names_.emplace_back(rest.substr(0, length));
     names_read_ += length + 1;
     ++name_count_;
+    slots += protocol::slots_for_text(sizeof(std::string) + length);
   }
+  return slots;
 }
 
 void ArenaReader::count_drops(Accounts& accounts) {

@@ -41,9 +41,17 @@ class ArenaReader {
     std::uint32_t state;
   };
 
+  /// How far a block has been read since it was claimed.
+  struct Place {
+    std::uint16_t slots_read = 0;
+    bool damaged = false;  ///< and counted as such
+  };
+
   std::vector<Pending> survey(std::uint64_t newest) const;
+  void check_header(std::uint64_t claims, Accounts& accounts);
+  void release(std::uint32_t index);
   std::size_t drain_blocks(bool to_the_end, Accounts& accounts);
-  void read_names();
+  std::size_t read_names(Accounts& accounts);
   void count_drops(Accounts& accounts);
 
   std::int64_t client_;
@@ -53,9 +61,11 @@ class ArenaReader {
   std::unique_ptr<os::SharedMemory> memory_;
   protocol::Arena arena_;
   ClockMap clock_;
-  std::vector<std::uint16_t> slots_read_;  ///< of each block
+  std::map<std::uint32_t, Place> places_;  ///< by block
+  std::uint64_t claims_;
   std::map<std::uint32_t, ThreadStream> threads_;
   std::vector<std::string> new_names_;
+  std::size_t names_published_ = 0;
   std::size_t names_read_ = 0;
   std::uint32_t name_count_ = 0;
   std::uint64_t dropped_spans_ = 0;

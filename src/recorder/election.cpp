@@ -10,6 +10,7 @@
 
 #include "os/error.hpp"
 #include "os/server.hpp"
+#include "protocol/absence.hpp"
 #include "protocol/messages.hpp"
 #include "protocol/ticket.hpp"
 
@@ -49,15 +50,28 @@ std::unique_ptr<Office> Office::contend(const std::string& ticket) {
 }
 
 Office::Office(std::string socket_path, os::Fd lock)
-    : socket_path_(std::move(socket_path)), lock_(std::move(lock)) {
+    : socket_path_(std::move(socket_path)),
+      absentees_(socket_path_ + protocol::kAbsenteesSuffix),
+      lock_(std::move(lock)) {
   unlink(socket_path_.c_str());
 }
 
 Office::~Office() {
   unlink(socket_path_.c_str());
+  rmdir(absentees_.c_str());
   unlink(lock_path(socket_path_).c_str());
 }
 
-void Office::open() { listener_ = os::listen_local(socket_path_); }
+void Office::open() {
+  listener_ = os::listen_local(socket_path_);
+  mkdir(absentees_.c_str(), S_IRWXU);
+}
+
+std::int64_t Office::take_absentees() {
+  std::int64_t count = 0;
+  for (const std::string& pid : os::list_directory(absentees_))
+    count += rmdir((absentees_ / pid).c_str()) == 0 ? 1 : 0;
+  return count;
+}
 
 }  // namespace jobmeter::recorder

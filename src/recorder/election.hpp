@@ -1,6 +1,7 @@
 // One recorder for each run and host: the one that holds a lock beside the run's socket.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -23,10 +24,14 @@ class Office {
   /// Clients can connect from now on.
   void open();
 
+  /// How many processes have failed to join since the last call.
+  std::int64_t take_absentees();
+
   const os::Fd& listener() const { return listener_; }
 
  private:
   std::string socket_path_;
+  std::filesystem::path absentees_;
   os::Fd lock_;
   os::Fd listener_;
 };

@@ -7,6 +7,7 @@ os::SharedMemory& MarkCollector::add(std::int64_t client, int pid) {
     cuts_.assign(1, os::monotonic_ns());
     memory_.assign(1, kMissing);
   }
+  slots_ += kSlotsPerClient;
   return readers_.try_emplace(client, client, pid, cycle_counter_, cuts_.size())
       .first->second.memory();
 }

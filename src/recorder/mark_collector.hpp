@@ -40,6 +40,8 @@ class MarkCollector {
 
  private:
   static constexpr std::size_t kSlotsPerFrame = std::size_t{1} << 17;
+  /// What a reader itself takes, which is kept until its frame is written.
+  static constexpr std::size_t kSlotsPerClient = 256;
 
   bool cycle_counter_;
   Accounts& accounts_;

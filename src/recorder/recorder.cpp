@@ -1,6 +1,7 @@
 #include "recorder/recorder.hpp"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,6 +27,15 @@ constexpr std::int64_t kFirstClientPatience = 10 * kSecond;
 void say(const os::Fd& socket, Reply reply, std::string_view text = "", int attached_fd = -1) {
   text.copy(reply.text, sizeof reply.text - 1);
   os::send_message(socket.get(), &reply, sizeof reply, attached_fd);
+}
+
+/// Clients never get the last few descriptors. Without those, sensors would take living processes
+/// for dead, and a newcomer would wait in vain to be accepted.
+bool leaves_files_to_spare(const os::Fd& newest) {
+  constexpr rlim_t kSpareFiles = 4;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<rlim_t>(newest.get()) + kSpareFiles < limit.rlim_cur;
 }
 
 std::optional<std::int64_t> unless_negative(std::int64_t value) {
@@ -69,16 +79,20 @@ void Recorder::wait_for_clients(std::int64_t deadline_ns) {
   std::erase_if(clients_, [](const Client& client) { return client.left; });
   const bool closing =
       logbook_.has_started() && std::ranges::none_of(clients_, &Client::is_present);
-  if (requests_[1].revents != 0 && !closing) {
-    std::optional<os::Peer> peer = os::accept_peer(office_->listener());
-    if (peer) listen_to(clients_.emplace_back(Client{std::move(peer->socket), peer->pid}));
-    // Out of descriptors, the listener stays ready; do not spin on it.
-    if (!peer) os::sleep_ns(kMillisecond);
-  }
+  if (requests_[1].revents != 0 && !closing) accept_client();
   // A batch system signals every process of a job, and the job then has time to finish. So a signal
   // only has us write what we hold, in case SIGKILL follows.
   const int signal = requests_[0].revents != 0 ? signals_.next() : 0;
   if (signal != 0 && logbook_.has_started()) logbook_.write_frames();
+}
+
+void Recorder::accept_client() {
+  std::optional<os::Peer> peer = os::accept_peer(office_->listener());
+  // The listener stays ready after a failure; do not spin on it.
+  if (!peer) return os::sleep_ns(kMillisecond);
+  if (!leaves_files_to_spare(peer->socket))
+    return say(peer->socket, {}, "the recorder has too many open files; raise `ulimit -n`");
+  listen_to(clients_.emplace_back(Client{std::move(peer->socket), peer->pid}));
 }
 
 void Recorder::listen_to(Client& client) {
@@ -224,6 +238,7 @@ void Recorder::dismiss(Client& client, const Request* bye) {
                       static_cast<std::uint32_t>(siblings)};
   // A process that ends inside a run need not wait for the disk.
   if (!last && hello.kind == ClientKind::process) return answer(departure, true);
+  count_absentees();
   if (!last) logbook_.write_frames();
   departures_.push_back(std::move(departure));
 }
@@ -284,6 +299,7 @@ void Recorder::look_around() {
   });
   if (now < next_look_ns_) return;
   next_look_ns_ = now + kSecond / 4;
+  count_absentees();
   const std::string trouble = warned_ ? "" : logbook_.trouble();
   for (Client& client : clients_) {
     if (!client.is_present()) continue;
@@ -302,6 +318,7 @@ void Recorder::tell_sensors(const Client& client) {
 }
 
 void Recorder::close() {
+  count_absentees();
   office_.reset();
   clients_.clear();
   if (logbook_.has_started()) {

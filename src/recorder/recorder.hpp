@@ -48,6 +48,7 @@ class Recorder {
   };
 
   void wait_for_clients(std::int64_t deadline_ns);
+  void accept_client();
   void listen_to(Client& client);
   void greet(Client& client, const protocol::Request& hello, std::string_view command);
   void admit(Client& client, const protocol::Request& hello,
@@ -59,6 +60,7 @@ class Recorder {
   void flush_for(Client& client);
   void answer(const Departure& departure, bool written);
   void look_around();
+  void count_absentees() { logbook_.sampler().add_absentees(office_->take_absentees()); }
   void tell_sensors(const Client& client);
   [[noreturn]] void close();
 

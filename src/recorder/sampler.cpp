@@ -129,7 +129,7 @@ std::vector<Frame> Sampler::take_frames(const Accounts& accounts) {
   collect();
   std::vector<Frame> frames;
   Samples samples{.accounts = accounts};
-  bool news = channels_listed_ < channels_.size();
+  bool news = channels_listed_ < channels_.size() || absentees_listed_ < absentees_;
   for (std::size_t i = 0; i < channels_.size(); ++i) {
     Channel& channel = channels_[i];
     const auto table = static_cast<std::int64_t>(i);
@@ -157,6 +157,14 @@ SensorList Sampler::statuses() {
   if (too_many_sent_) {
     list.sensors.push_back({"own", "failed", "readings came for more than 64 sensors",
                             "Keep changing text out of their names."});
+  }
+  absentees_listed_ = absentees_;
+  if (absentees_ > 0) {
+    list.sensors.push_back(
+        {"marks", "failed",
+         fmt::format("the phases of {} process{} that could not join are missing", absentees_,
+                     absentees_ > 1 ? "es" : ""),
+         "The job's stderr has the cause."});
   }
   return list;
 }

@@ -33,6 +33,9 @@ class Sampler {
   void take_readings(std::string_view sensor, const sensors::SentReadings& readings);
   void forget_sender(std::int64_t sender);
 
+  /// Counts processes whose marks are missing because they could not join.
+  void add_absentees(std::int64_t count) { absentees_ += count; }
+
   /// What has been read since the last call, after the series that it needs.
   std::vector<Frame> take_frames(const Accounts& accounts);
 
@@ -67,6 +70,8 @@ class Sampler {
   std::vector<Channel> channels_;  ///< of those three, in that order; an index is a table's number
   std::size_t channels_listed_ = 0;
   bool too_many_sent_ = false;
+  std::int64_t absentees_ = 0;
+  std::int64_t absentees_listed_ = 0;
   std::optional<std::int64_t> start_ns_, end_ns_;
 };
 

@@ -24,6 +24,8 @@ std::size_t weight_of(const Frame& frame) {
     }
   } else if (const auto* samples = std::get_if<Samples>(&frame.body)) {
     for (const TableRows& rows : samples->tables) bytes += rows.values.bytes.size();
+  } else if (const auto* names = std::get_if<Names>(&frame.body)) {
+    for (const std::string& name : names->names) bytes += sizeof(std::string) + name.size();
   }
   return bytes;
 }

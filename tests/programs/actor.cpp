@@ -1,6 +1,7 @@
 // A job that does what its one argument says, word by word. The tests are written in its words:
 //
 //   begin NAME | under NAME PARENT | step N | end NAME | end-token N | spans N NAME
+//   nest DEPTH NAME [ ... ] | distinct N span|count|gauge PREFIX
 //   count NAME X | gauge NAME X | start OPTION=VALUE,... | flush | stop
 //   past NAME PARENT DURATION_S AGO_S | request NAME ID | metadata NAME KEY VALUE | gpu NAME S
 //   readings SENSOR LINES | communication NAME KIND GROUP BYTES | peers GROUP
@@ -8,6 +9,7 @@
 //   spin S | sleep S | allocate MIB | overwrite | free | say TEXT | await | shell TEXT
 //   repeat N [ ... ] | thread [ ... ] | join | fork [ ... ] | wait | exec PROGRAM ARGUMENT
 //   raise SIGNAL | exit N | _exit N | exit-in-handler US | close-files FILE | scribble SEED
+//   flood SEED | hoard-files SPARE
 //   meter FILE WATTS RANGE_UJ | mute FILE | draw FACTOR S
 //
 // `past` only begins. Its PARENT may be `innermost`, and with a negative AGO_S its start is
@@ -17,6 +19,7 @@
 #include <unistd.h>
 #include <jobmeter/jobmeter.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <csignal>
@@ -85,19 +88,39 @@ void draw(double factor, double seconds) {
   }
 }
 
-/// Writes noise over the parts of the arena that are in use, as a wild pointer might.
-void scribble(unsigned seed) {
+unsigned char* find_arena() {
   std::ifstream maps("/proc/self/maps");
   std::string line;
   while (std::getline(maps, line) && line.find("memfd:jobmeter") == std::string::npos) continue;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  auto* arena = reinterpret_cast<unsigned char*>(std::stoull(line, nullptr, 16));
+  return reinterpret_cast<unsigned char*>(std::stoull(line, nullptr, 16));
+}
+
+/// Writes over the whole arena: zeros for the seed 0, ones for 1, and else noise.
+void flood(unsigned seed) {
+  std::mt19937_64 random(seed);
+  std::generate_n(reinterpret_cast<std::uint64_t*>(find_arena()), (64 << 20) / 8,
+                  [&] { return seed > 1 ? random() : 0 - std::uint64_t{seed}; });
+}
+
+/// Writes noise over the parts of the arena that are in use, as a wild pointer might.
+void scribble(unsigned seed) {
+  unsigned char* arena = find_arena();
   std::mt19937 random(seed);
   const std::pair<std::size_t, std::size_t> parts[] = {
       {0, 640}, {4096, 64}, {4096 + (4 << 20), 65536}};
   for (const auto& [begin, size] : parts) {
     for (std::size_t i = 0; i < size / 4; ++i)
       arena[begin + random() % size] = static_cast<unsigned char>(random());
+  }
+}
+
+void use_distinct_names(int count, const std::string& kind, const std::string& prefix) {
+  for (int i = 0; i < count; ++i) {
+    const jobmeter_name id = jobmeter_intern((prefix + std::to_string(i)).c_str());
+    if (kind == "span") jobmeter_end(jobmeter_begin(id));
+    if (kind == "count") jobmeter_count(id, 1);
+    if (kind == "gauge") jobmeter_gauge(id, i);
   }
 }
 
@@ -151,6 +174,16 @@ class Actor {
       const int count = integer();
       const jobmeter_name id = jobmeter_intern(word().c_str());
       for (int i = 0; i < count; ++i) jobmeter_end(jobmeter_begin(id));
+    } else if (verb == "nest") {
+      std::vector<jobmeter_span> open(static_cast<std::size_t>(integer()));
+      const jobmeter_name id = jobmeter_intern(word().c_str());
+      for (jobmeter_span& span : open) span = jobmeter_begin(id);
+      Actor(block()).perform();
+      std::for_each(open.rbegin(), open.rend(), jobmeter_end);
+    } else if (verb == "distinct") {
+      const int count = integer();
+      const std::string& kind = word();
+      use_distinct_names(count, kind, word());
     } else if (verb == "count" || verb == "gauge") {
       const jobmeter_name id = jobmeter_intern(word().c_str());
       (verb == "count" ? jobmeter_count : jobmeter_gauge)(id, number());
@@ -294,8 +327,12 @@ class Actor {
       for (int fd = 3; fd < 64; ++fd) close(fd);
       const std::string& path = word();
       for (int fd = 3; fd < 16; ++fd) open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
-    } else if (verb == "scribble") {
-      scribble(static_cast<unsigned>(integer()));
+    } else if (verb == "hoard-files") {
+      std::vector<int> files;
+      for (int fd = 0; (fd = dup(STDIN_FILENO)) >= 0;) files.push_back(fd);
+      std::for_each_n(files.begin(), integer(), close);
+    } else if (verb == "scribble" || verb == "flood") {
+      (verb == "flood" ? flood : scribble)(static_cast<unsigned>(integer()));
     } else {
       return false;
     }

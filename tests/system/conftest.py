@@ -30,6 +30,7 @@ def _workplace(monkeypatch):
     # A recorder has no stderr, so sanitizers write to files.
     monkeypatch.setenv("ASAN_OPTIONS", f"log_path={home}/sanitizer:detect_leaks=0")
     monkeypatch.setenv("UBSAN_OPTIONS", f"log_path={home}/sanitizer:print_stacktrace=1")
+    monkeypatch.setenv("TSAN_OPTIONS", f"log_path={home}/sanitizer")
     yield
     while Job.started:
         job = Job.started.pop()

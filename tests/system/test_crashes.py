@@ -1,6 +1,7 @@
 """Whatever dies or fills up, the job goes on and the recording says what it has."""
 
 import os
+import random
 import resource
 import signal
 import time
@@ -28,6 +29,7 @@ from rig import (
     wait_until,
 )
 from shards import frames, recorder_of
+from stress import elected_recorder, limit, open_in_every_format, size
 
 
 @pytest.mark.parametrize("death", ["raise 9", "raise 11", "_exit 3"])
@@ -147,6 +149,7 @@ def test_a_killed_wrapper_leaves_the_job_running():
     job.proceed().expect("done")
     wait_until(lambda: report()["run"]["complete"])
     assert (counts(report()), report()["run"]["exit_code"]) == ({"a": 1, "b": 1}, None)
+    assert "wrapper_killed" in gaps(report())
 
 
 def test_a_full_ring_drops_whole_spans_and_counts_them():
@@ -204,10 +207,6 @@ def test_noise_in_the_ring_harms_neither_job_nor_recorder(seed):
     assert summary["run"]["complete"]
     assert "damaged_marks" in gaps(summary)
     assert all(phase["total_s"] < 60 for phase in summary["phases"])
-
-
-def limit(kind, value):
-    return lambda: resource.setrlimit(kind, (value, value))
 
 
 def test_a_limit_on_file_sizes_only_makes_the_ring_smaller():
@@ -269,6 +268,32 @@ def test_a_disk_that_stalls_for_long_costs_whole_spans_and_bounded_memory(small_
     summary = report("disk/rec")
     assert 0 < summary["losses"]["dropped_spans"] == 15_000_000 - counts(summary)["all/a"]
     assert (counts(summary)["all"], summary["losses"]["unmatched_ends"]) == (1, 0)
+
+
+@pytest.mark.heavy
+@pytest.mark.stress
+@pytest.mark.parametrize("seed", range(size(2, 40)))
+def test_a_disk_that_fills_at_any_byte_and_holds_the_socket_too(small_disk, seed, monkeypatch):
+    """With an odd seed the recorder then dies, and there is no room for another."""
+    monkeypatch.setenv("JOBMETER_RUNTIME_DIR", str(small_disk.resolve()))
+    work = "repeat 20 [ spans 50000 a fork [ spans 1 b ] sleep 0.005 ]"
+    script = f"spans 1 a say ready await {work} say full await sleep 0.15 {work} say done exit 3"
+    job = start(script, "--report", "disk/report.html", output="disk/rec").expect("ready")
+    room = os.statvfs(small_disk)
+    spare = random.Random(seed).randrange(100_000)
+    (small_disk / "filler").write_bytes(bytes(room.f_bavail * room.f_frsize - spare))
+    job.proceed().expect("full")
+    assert "No space left on device; the job goes on" in job.stderr.readline()
+    if seed % 2:
+        elected_recorder().kill()
+    said = job.proceed().expect("done").finish()
+    assert (job.returncode, "recording is incomplete" in flowed(said)) == (3, True)
+    wait_until(lambda: not elected_recorder())
+    summary = open_in_every_format("disk/rec")
+    assert "incomplete" in gaps(summary)
+    assert counts(summary).get("a", 0) < 1_000_000
+    assert not any(summary["losses"][kind] for kind in ("unmatched_ends", "damaged_marks"))
+    assert not Path("disk/report.html").exists()
 
 
 @pytest.mark.heavy

@@ -1,0 +1,64 @@
+"""What the stress tests share. Each has a quick size, and a full one for `make stress`."""
+
+import os
+import resource
+import shutil
+from pathlib import Path
+
+import psutil
+from rig import jobmeter, report
+
+FULL = os.environ.get("JOBMETER_STRESS") == "full"
+
+
+def size(quick, full):
+    return full if FULL else quick
+
+
+def note(text):
+    """A figure, which `make stress` shows."""
+    print(f"\n  {text}")
+
+
+def limit(kind, value):
+    return lambda: resource.setrlimit(kind, (value, value))
+
+
+def open_in_every_format(recording="rec"):
+    """Returns the JSON report."""
+    summary = report(recording)
+    for *command, output in [
+        ("report", "-o", "out/report.txt"),
+        ("report", "-o", "out/report.md"),
+        ("report", "-o", "out/report.html"),
+        ("export", "--format", "perfetto", "-o", "out/trace.json"),
+        ("export", "--format", "csv", "-o", "out/tables"),
+    ]:
+        Path("out").mkdir()
+        result = jobmeter(*command, output, recording)
+        assert result.returncode == 0, result.stderr
+        assert os.path.getsize(output) > 0
+        shutil.rmtree("out")
+    result = jobmeter("watch", "--once", recording)
+    assert (result.returncode, result.stderr) == (0, "")
+    return summary
+
+
+def elected_recorder():
+    """The process that holds a lock in this test's runtime directory, even as it starts."""
+    locks = set()
+    for path in Path(os.environ["JOBMETER_RUNTIME_DIR"]).glob("jobmeter-*/*.lock"):
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            continue
+        device = status.st_dev
+        locks.add(f"{os.major(device):02x}:{os.minor(device):02x}:{status.st_ino}")
+    for line in Path("/proc/locks").read_text().splitlines():
+        *_, pid, file, _, _ = line.split()
+        if file in locks:
+            try:
+                return psutil.Process(int(pid))
+            except psutil.NoSuchProcess:
+                return None
+    return None
