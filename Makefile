@@ -5,13 +5,14 @@ VENV := build/venv
 TESTS ?= not heavy
 WORKERS ?= 0
 BENCHMARKS ?= run sampling reports page imports python stragglers mpi training experiment
+FUZZ_SECONDS ?= 60
 JOBS ?= $(shell nproc)
 SOURCES = $(shell find include src tests examples benchmarks python -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.js')
 
 export JOBMETER_BUILD := $(abspath $(BUILD))
 export JOBMETER_SAMPLES ?= $(abspath ../shared/samples)
 
-.PHONY: build demo test system-tests stress check-threads lint check-macos format bench screenshot clean
+.PHONY: build demo test system-tests stress check-threads lint check-macos format fuzz bench screenshot clean
 .NOTPARALLEL:
 
 build: needs-build
@@ -57,6 +58,10 @@ check-macos: needs-build needs-test $(VENV)/ready
 format: needs-lint $(VENV)/ready
 	@clang-format -i $(SOURCES)
 	$(VENV)/bin/ruff format
+
+fuzz: needs-fuzz
+	$(MAKE) build PRESET=fuzz TARGETS='fuzz fuzz_seeds'
+	scripts/fuzz build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: needs-test needs-bench needs-screenshot $(VENV)/ready build
 	for group in $(BENCHMARKS); do $(VENV)/bin/python benchmarks/$$group.py $(BUILD) || exit; done

@@ -18,9 +18,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "
   # GCC 12 gives this for any "literal" + std::string (its bug 105329).
   add_compile_options(-Wno-restrict)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # It gives this from inside libstdc++ 12, for any std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 if(JOBMETER_SANITIZE)
   add_compile_options(-fsanitize=${JOBMETER_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -Wno-maybe-uninitialized)
+                      -fno-omit-frame-pointer $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_link_options(-fsanitize=${JOBMETER_SANITIZE})
 endif()
 if(APPLE)

@@ -9,6 +9,10 @@ target_include_directories(fake_nvml PRIVATE "${PROJECT_SOURCE_DIR}/src")
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/nvml" CXX_VISIBILITY_PRESET default)
 
+if(NOT APPLE)
+  add_subdirectory(fuzz)
+endif()
+
 # The tests in system/ drive the real program, and `make test` runs them with pytest.
 find_package(GTest QUIET)
 if(NOT GTest_FOUND)

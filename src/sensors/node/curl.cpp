@@ -1,10 +1,10 @@
-#include "sensors/node/http.hpp"
-
+// HttpClient, through libcurl. The fuzz targets link another in its place.
 #include <dlfcn.h>
 #include <fmt/core.h>
 
 #include "os/cutoff.hpp"
 #include "os/text.hpp"
+#include "sensors/node/http.hpp"
 
 #if __has_include(<curl/curl.h>) && !defined(JOBMETER_WITHOUT_CURL)
 #include <curl/curl.h>
