@@ -7,12 +7,13 @@ WORKERS ?= 0
 BENCHMARKS ?= run sampling reports page imports python stragglers mpi training experiment
 FUZZ_SECONDS ?= 60
 JOBS ?= $(shell nproc)
-SOURCES = $(shell find include src tests examples benchmarks python -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.js')
+SOURCES = $(shell find include src tests examples benchmarks packaging python -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.js')
 
+export CCACHE_BASEDIR ?= $(CURDIR)
 export JOBMETER_BUILD := $(abspath $(BUILD))
 export JOBMETER_SAMPLES ?= $(abspath ../shared/samples)
 
-.PHONY: build demo test system-tests stress check-threads lint check-macos format fuzz bench screenshot clean
+.PHONY: build demo test system-tests stress check-threads lint check-macos check-arm64 wheel deb format fuzz bench screenshot clean
 .NOTPARALLEL:
 
 build: needs-build
@@ -54,6 +55,15 @@ lint: needs-test needs-lint $(VENV)/ready build
 check-macos: needs-build needs-test $(VENV)/ready
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check ziglang==0.17.1
 	scripts/check-macos
+
+check-arm64: needs-build needs-arm64
+	scripts/check-arm64
+
+wheel: needs-build needs-test $(VENV)/ready
+	$(VENV)/bin/python scripts/make-wheel.py build/dist
+
+deb: needs-deb build
+	cpack --config $(BUILD)/CPackConfig.cmake -B build/dist
 
 format: needs-lint $(VENV)/ready
 	@clang-format -i $(SOURCES)

@@ -41,10 +41,10 @@ jobmeter_python_module(experiment jobmeter jobmeter_experiment)
 target_compile_options(nanobind-static PRIVATE -w)
 
 # In a wheel the package is the prefix of a whole installation, so the library finds the program
-# beside itself. A wheel cannot hold a link, so the command on PATH is a second copy.
+# beside itself. A wheel cannot hold a link, so the command on PATH is a program that leads there.
 if(SKBUILD)
-  install(TARGETS jobmeter_program DESTINATION "${SKBUILD_SCRIPTS_DIR}")
-  # For libcsv, if it had to be built.
-  set_property(TARGET jobmeter_program APPEND PROPERTY INSTALL_RPATH
-    "${JOBMETER_ORIGIN}/../lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/jobmeter/lib")
+  add_executable(jobmeter_command "${PROJECT_SOURCE_DIR}/packaging/command.c")
+  target_compile_definitions(jobmeter_command PRIVATE
+    PYTHON="python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}")
+  install(PROGRAMS $<TARGET_FILE:jobmeter_command> DESTINATION "${SKBUILD_SCRIPTS_DIR}" RENAME jobmeter)
 endif()

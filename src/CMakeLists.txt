@@ -72,6 +72,11 @@ jobmeter_add_folders(jobmeter_program cli)
 target_link_libraries(jobmeter_program PRIVATE jobmeter_experiment)
 set_target_properties(jobmeter_program PROPERTIES
   OUTPUT_NAME jobmeter EXPORT_NAME program INSTALL_RPATH_USE_LINK_PATH ON)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(TARGET jobmeter_program POST_BUILD
+    COMMAND jobmeter_program --man-page > "${PROJECT_BINARY_DIR}/jobmeter.1"
+    BYPRODUCTS "${PROJECT_BINARY_DIR}/jobmeter.1" VERBATIM)
+endif()
 
 # The only code inside a job. It needs libc alone, and is never unloaded, since threads keep
 # pointers into it.

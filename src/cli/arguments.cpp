@@ -9,20 +9,12 @@
 
 #include "cli/config.hpp"
 #include "cli/values.hpp"
-#include "report/terminal.hpp"
 
 namespace jobmeter::cli {
 namespace {
 
 constexpr Option kConfig{"config", 0, "FILE", "read options from a TOML file"};
 constexpr Option kHelp{"help", 'h', nullptr, "show this help", false};
-
-std::vector<Option> options_of(const Command& command) {
-  std::vector<Option> options = command.options;
-  if (!command.follows_argparse) options.push_back(kConfig);
-  options.push_back(kHelp);
-  return options;
-}
 
 /// The options as getopt_long takes them. It returns a long one as kLongOnly plus its index.
 struct GetoptTables {
@@ -122,25 +114,23 @@ void Arguments::read_command_line(const Command& command, int argc, char** argv)
 
 void Arguments::read_environment(const Command& command) {
   for (const Option& option : options_of(command)) {
-    std::string variable = fmt::format("JOBMETER_{}", option.name);
-    for (char& c : variable) c = c == '-' ? '_' : static_cast<char>(std::toupper(c));
+    const std::string variable = variable_of(option);
     const char* value = option.setting ? std::getenv(variable.c_str()) : nullptr;
     if (value != nullptr && *value != '\0') given_.try_emplace(option.name, Given{value, variable});
   }
 }
 
-std::string help_for(const Command& command) {
-  std::string text =
-      fmt::format("Usage: jobmeter {} [OPTIONS]{}{}\n\n{}\n\nOptions:\n", command.name,
-                  command.operands.empty() ? "" : " ", command.operands, command.summary);
-  for (const Option& option : options_of(command)) {
-    std::string letter = option.letter != 0 ? fmt::format("-{}, ", option.letter) : "";
-    if (option.letter == '-') letter.erase(0, 1);
-    const std::string usage = fmt::format("  {:4}--{} {}", letter, option.name,
-                                          option.value != nullptr ? option.value : "");
-    text += report::wrap(report::pad(usage, 36), option.help);
-  }
-  return text + fmt::format("\nExamples:\n{}", command.examples);
+std::vector<Option> options_of(const Command& command) {
+  std::vector<Option> options = command.options;
+  if (!command.follows_argparse) options.push_back(kConfig);
+  options.push_back(kHelp);
+  return options;
+}
+
+std::string variable_of(const Option& option) {
+  std::string variable = fmt::format("JOBMETER_{}", option.name);
+  for (char& c : variable) c = c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  return variable;
 }
 
 }  // namespace jobmeter::cli

@@ -17,13 +17,16 @@ struct UsageError : Error {
 };
 
 struct Option {
+  static constexpr std::string_view kOwn = "Options";
+
   const char* name;
   char letter;        ///< or 0; '-' stands for a dash on its own
-  const char* value;  ///< what the help calls it; null for a flag
+  const char* value;  ///< what the help calls it, or its choices as a|b; null for a flag
   const char* help;
   /// A setting can also be given as JOBMETER_<NAME>, or at the top of a config file.
   bool setting = true;
   bool repeatable = false;  ///< in a config file, it takes a list
+  std::string_view heading = kOwn;
 };
 
 class Arguments;
@@ -32,6 +35,7 @@ struct Command {
   std::string_view name;
   std::string_view operands;
   std::string_view summary;  ///< empty for a command that is not meant for people
+  std::string_view details;
   std::string_view examples;
   std::vector<Option> options;
   /// The first operand ends the options, and jobmeter's own failures exit with 125.
@@ -104,6 +108,9 @@ class Arguments {
   std::vector<std::string> operands_;
 };
 
-std::string help_for(const Command& command);
+/// With those that every command has.
+std::vector<Option> options_of(const Command& command);
+
+std::string variable_of(const Option& option);
 
 }  // namespace jobmeter::cli

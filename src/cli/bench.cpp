@@ -20,10 +20,7 @@ namespace {
 
 using experiment::bench::Workload;
 
-std::int64_t parse_bench_count(std::string_view text) {
-  if (const auto count = parse_number(trim(text)); count && *count > 0) return *count;
-  throw Error(fmt::format("'{}' is not a count; write a whole number of 1 or more", text));
-}
+std::int64_t parse_bench_count(std::string_view text) { return parse_whole_number(text, 1); }
 
 Workload read_workload(const Arguments& arguments) {
   const std::vector<std::string>& operands = arguments.operands();
@@ -81,15 +78,7 @@ int run_bench(const Arguments& arguments) {
       .jobmeter = os::own_executable(),
       .duration_ns = arguments.value("duration", parse_duration_ns).value_or(0),
       .timeout_ns = arguments.value("timeout", parse_duration_ns)};
-  const std::optional<std::string> file = arguments.text("report");
-  const auto format =
-      arguments.value("report", report::format_of_file).value_or(report::Format::text);
-  const Tariff tariff = read_tariff(arguments);
-  const bool quiet = arguments.flag("quiet");
-  // The recording's own directory does not exist yet.
-  if (file && recorder::resolve_output(*file).parent_path() !=
-                  recorder::resolve_output(request.plan.output.value_or("-")))
-    check_writable(*file);
+  const auto [quiet, file, format, tariff] = read_reporting(arguments, request.plan);
 
   const experiment::Remote remote(read_access(arguments), cancel_bench_on_signals());
   const experiment::bench::Outcome outcome = experiment::bench::run_benchmark(request, remote);
@@ -97,9 +86,7 @@ int run_bench(const Arguments& arguments) {
   if (sensors.value("kwollect") && !remote.cancel().is_set())
     fetch_after_run(sensors, outcome.recording);
 
-  const std::string nearby = std::filesystem::proximate(outcome.recording);
-  const std::string name = report::shell_word(
-      nearby.starts_with("..") || nearby.starts_with('-') ? outcome.recording.string() : nearby);
+  const std::string name = typed_path(outcome.recording);
   const Summary summary =
       summarize(open_recording({outcome.recording}), tariff, detail_for(format));
   if (!quiet)
@@ -125,6 +112,9 @@ const Command& bench_command() {
       .name = "bench",
       .operands = "hpl|osu [-- ARGUMENT...]",
       .summary = "Run HPL or an OSU test, and say what it gives for its energy.",
+      .details =
+          "It needs an MPI, and the benchmark itself: xhpl, hpcc or OSU's programs. Arguments "
+          "after -- go to the benchmark.",
       .examples =
           "  jobmeter bench hpl --size 20000 --report hpl.html\n"
           "  jobmeter bench osu --test latency --hosts node1,node2\n",
@@ -132,18 +122,17 @@ const Command& bench_command() {
           {{{"size", 0, "N", "HPL: the order of the matrix, which takes 8 N^2 bytes", false},
             {"block-size", 0, "NB", "HPL: the size of its blocks (default: 192)", false},
             {"grid-rows", 0, "P", "HPL: rows of the grid of ranks (default: near a square)", false},
-            {"test", 0, "NAME", "OSU: latency (default), bw, bibw, allreduce, or any other", false},
-            {"ranks", 'n', "N", "default: one for each CPU in HPL, or each host in OSU", false},
+            {"test", 0, "NAME", "OSU: such as bw, bibw or allreduce (default: latency)", false},
+            {"ranks", 'n', "N", "how many to start (default: HPL one per CPU, OSU one per host)",
+             false},
             {"duration", 0, "TIME", "repeat whole runs until this has passed", false},
-            {"timeout", 0, "TIME", "a run that takes longer has failed", false},
+            {"timeout", 0, "TIME", "end a run after this long, and count it as failed", false},
             {"program", 0, "PATH", "xhpl, hpcc or the OSU test, or a directory that holds it",
              false},
             {"launcher", 0, "COMMAND", "such as \"srun --mpi=pmix\" (default: mpirun)"}},
            host_options(),
            bench_recording_options(),
-           {{"report", 0, "FILE", "also write a report, as .html, .md, .json or .txt"}},
-           tariff_options(),
-           {{"quiet", 'q', nullptr, "print no summary"}}}),
+           reporting_options()}),
       .run = run_bench};
   return command;
 }

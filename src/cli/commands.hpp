@@ -24,6 +24,9 @@ const Command& recorder_command();
 
 const std::vector<const Command*>& commands();
 
+/// Those that are meant for people.
+std::vector<const Command*> public_commands();
+
 /// Null if there is none.
 const Command* find_command(std::string_view name);
 

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cmath>
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/shared_options.hpp"
 #include "cli/values.hpp"
 #include "os/text.hpp"
 #include "report/comparison/comparison.hpp"
@@ -14,6 +14,8 @@ namespace jobmeter::cli {
 namespace {
 
 using report::Format;
+
+constexpr const char* kComparisonFormats = "text|json|markdown";
 
 /// Returns a share.
 double parse_percent(std::string_view text) {
@@ -32,21 +34,12 @@ int run_compare(const Arguments& arguments) {
     throw UsageError(
         "a comparison needs two recordings; name the baseline first, as in: jobmeter compare "
         "before.jobmeter after.jobmeter");
-  std::optional<std::string> file = arguments.text("output");
-  if (file == "-") file.reset();
-  std::optional<Format> format = arguments.value("format", report::parse_format);
-  if (!format) format = arguments.value("output", report::format_of_file);
-  if (format == Format::html)
-    throw UsageError(
-        "a comparison has no HTML; use text, json or markdown, or see both runs with `jobmeter "
-        "report`");
-  if (file) check_writable(*file);
+  const auto [file, format, style] = read_output(arguments, kComparisonFormats);
 
   const Repeats baseline = read_repeats(paths[0]);
   std::vector<Repeats> candidates;
   for (std::size_t i = 1; i < paths.size(); ++i) candidates.push_back(read_repeats(paths[i]));
   const Comparison comparison = compare(baseline, candidates, limit);
-  const report::Style style = file ? report::Style{} : report::style_for(STDOUT_FILENO);
   write_output(file, format == Format::json ? report::render_comparison_json(comparison)
                      : format == Format::markdown
                          ? report::render_comparison_markdown(comparison)
@@ -66,15 +59,16 @@ const Command& compare_command() {
   static const Command command{
       .name = "compare",
       .operands = "BASELINE CANDIDATE...",
-      .summary = "Compare recordings, or directories of repeats, with the first.",
+      .summary = "Say what changed in time, memory and energy from one run to others.",
+      .details =
+          "Each is a recording, or a directory of recordings that repeat one run, which tell a "
+          "change from noise.",
       .examples =
           "  jobmeter compare before.jobmeter after.jobmeter\n"
           "  jobmeter compare before.jobmeter after.jobmeter --fail-above 5% -o comparison.md\n",
-      .options = {{"fail-above", 0, "PERCENT",
-                   "exit with 1 if something got worse by more than this", false},
-                  {"format", 0, "text|json|markdown",
-                   "default: by the extension of FILE, else text", false},
-                  {"output", 'o', "FILE", "write to this file", false}},
+      .options = joined({{{"fail-above", 0, "PERCENT",
+                           "exit with 1 if something got worse by more than this", false}},
+                         output_options(kComparisonFormats)}),
       .run = run_compare};
   return command;
 }

@@ -47,7 +47,7 @@ runner::Request read_experiment_request(const Arguments& arguments, const runner
 
 int run_experiment(const Arguments& arguments) {
   if (arguments.operands().size() != 1)
-    throw UsageError("it takes one plan; write: jobmeter experiment plan.toml");
+    throw UsageError("this command takes one plan; name it, as in: jobmeter experiment plan.toml");
   const runner::Plan plan = runner::read_plan_file(arguments.operands().front());
   const runner::Request request = read_experiment_request(arguments, plan);
   if (arguments.flag("dry-run")) {
@@ -71,7 +71,10 @@ const Command& experiment_command() {
   static const Command command{
       .name = "experiment",
       .operands = "PLAN",
-      .summary = "Run benchmarks over parameters and settings, and find the best; or resume that.",
+      .summary = "Run benchmarks over parameters and settings, and find the best.",
+      .details =
+          "PLAN is a TOML file. The same command again resumes an experiment that was cut short. "
+          "The exit status is 1 if a run failed.",
       .examples =
           "  jobmeter experiment plan.toml --dry-run\n"
           "  jobmeter experiment plan.toml -o sweep --expetator sweep/xz\n",

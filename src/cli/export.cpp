@@ -47,17 +47,19 @@ const Command& export_command() {
       .name = "export",
       .operands = "REC...",
       .summary = "Write a recording as CSV, as a Perfetto trace, or in another tool's format.",
+      .details =
+          "The formats probes, mojitos and power-json hold one host: pick it with --host, or end "
+          "PATH with / to get a file for each.",
       .examples =
           "  jobmeter export train.jobmeter --format csv -o tables\n"
           "  jobmeter export train.jobmeter --format perfetto -o trace.json\n"
           "  jobmeter export train.jobmeter --format mojitos -o hosts/\n",
-      .options =
-          {{"format", 0, "FORMAT", "csv, perfetto, probes, mojitos or power-json", false},
-           {"output", 'o', "PATH",
-            "a file (default: standard output); for csv a directory (default: NAME-csv); for "
-            "the last three formats, DIRECTORY/ gets a file for each host",
-            false},
-           {"host", 0, "NAME", "export only this host", false}},
+      .options = {{"format", 0, "csv|perfetto|probes|mojitos|power-json",
+                   "what to write; it must be given", false},
+                  {"output", 'o', "PATH",
+                   "a file (default: standard output), or for csv a directory (default: NAME-csv)",
+                   false},
+                  {"host", 0, "NAME", "export only this host", false}},
       .run = run_export};
   return command;
 }

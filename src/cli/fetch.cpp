@@ -49,7 +49,9 @@ int run_fetch(const Arguments& arguments) {
       options.values.emplace_back(option.name, *value);
   }
   if (arguments.operands().size() != 1 || !options.value(sensors::kKwollectOption.name))
-    throw UsageError("it takes one recording and a URL; write: jobmeter fetch REC --kwollect URL");
+    throw UsageError(
+        "this command takes one recording and a URL; name them, as in: jobmeter fetch REC "
+        "--kwollect URL");
   const std::string& recording = arguments.operands().front();
   const sensors::Fetched fetched = fetch_into(recording, options, nullptr);
   write_output({}, fmt::format("Added {} of {}.\nNext: jobmeter report {}\n",
@@ -78,6 +80,9 @@ const Command& fetch_command() {
       .name = "fetch",
       .operands = "REC --kwollect URL",
       .summary = "Add Grid'5000's wattmeter readings to a recording.",
+      .details =
+          "A run with --kwollect does this by itself. Use it for readings that came late, or for a "
+          "run without that option.",
       .examples = "  jobmeter fetch train.jobmeter --kwollect \"$METRICS_URL\"\n",
       .options = {{sensors::kKwollectOption.name, 0, "URL",
                    "as in https://api.grid5000.fr/stable/sites/lyon/metrics"},

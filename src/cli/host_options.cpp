@@ -1,12 +1,16 @@
 #include "cli/host_options.hpp"
 
+#include "cli/shared_options.hpp"
+
 namespace jobmeter::cli {
 
 std::vector<Option> host_options() {
-  return {{"hosts", 0, "LIST", "such as node[01-04],gpu1; default: those of the Slurm or OAR job",
-           false},
-          {"host-file", 0, "FILE", "read the hosts from this file, one on each line", false},
-          {"ssh", 0, "COMMAND", "how to log in to a host; default: srun in a Slurm job, else ssh"}};
+  return under_heading(
+      "Hosts",
+      {{"hosts", 0, "LIST", "such as node[01-04],gpu1 (default: those of the Slurm or OAR job)",
+        false},
+       {"host-file", 0, "FILE", "read the hosts from this file, one on each line", false},
+       {"ssh", 0, "COMMAND", "how to log in to a host (default: srun in a Slurm job, else ssh)"}});
 }
 
 std::optional<experiment::Hosts> read_named_hosts(const Arguments& arguments) {

@@ -54,13 +54,14 @@ const Command& import_command() {
       .name = "import",
       .operands = "FILE... -o REC",
       .summary = "Make a recording from spans.csv, traces, HPL or OSU logs, or power readings.",
+      .details = "Each file's format is known by its content. Several files become one recording.",
       .examples =
           "  jobmeter import trace.json.gz -o trace.jobmeter\n"
           "  jobmeter import spans.csv power.json -o timings.jobmeter\n",
-      .options = {{"output", 'o', "REC", "the directory to write", false},
+      .options = {{"output", 'o', "REC", "the recording's directory", false},
                   {"force", 0, nullptr, "replace the recording that is there", false},
                   {"host", 0, "NAME", "the machine of the files that name none", false},
-                  {"interval", 'i', "TIME", "between power readings that have no timestamps",
+                  {"interval", 'i', "TIME", "time between power readings that have no timestamps",
                    false}},
       .run = run_import};
   return command;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
+#include "cli/help.hpp"
 #include "cli/output.hpp"
 #include "recorder/command.hpp"
 #include "recorder/daemon.hpp"
@@ -21,6 +22,12 @@ const std::vector<const Command*>& commands() {
   return all;
 }
 
+std::vector<const Command*> public_commands() {
+  std::vector<const Command*> some = commands();
+  std::erase_if(some, [](const Command* command) { return command->summary.empty(); });
+  return some;
+}
+
 const Command* find_command(std::string_view name) {
   const auto found = std::ranges::find(commands(), name, &Command::name);
   return found != commands().end() ? *found : nullptr;
@@ -32,38 +39,28 @@ void warn(const char* text) {
 
 namespace {
 
-std::string overview() {
-  std::string text =
-      "jobmeter says where a job's time and energy went.\n\nUsage: jobmeter COMMAND "
-      "[OPTIONS]\n\nCommands:\n";
-  for (const Command* command : commands()) {
-    if (!command->summary.empty())
-      text += fmt::format("  {:12}{}\n", command->name, command->summary);
-  }
-  return text +
-         "\n`jobmeter COMMAND --help` lists a command's options. To begin:\n  jobmeter run -- xz "
-         "-T2 -k big.file\n";
+[[noreturn]] void refuse_command(std::string_view word) {
+  std::vector<std::string> known{"--help", "--version"};
+  for (const Command* command : public_commands()) known.emplace_back(command->name);
+  throw UsageError(fmt::format(
+      "unknown command {}{}", word,
+      suggest(word, known,
+              "; to record a program use `jobmeter run -- PROGRAM`, or see `jobmeter --help`")));
 }
 
-int run_without_command(std::string_view word, const Command* topic) {
-  if (word.empty())
+std::string answer_without_command(const std::vector<std::string_view>& words) {
+  if (words.empty() || words[0].empty())
     throw UsageError(
         "there is no command; try `jobmeter run -- COMMAND`, or see `jobmeter --help`");
-  if (word == "--version" || word == "-V") {
-    write_output({}, "jobmeter " JOBMETER_VERSION "\n");
-  } else if (word == "--help" || word == "-h" || word == "help") {
-    write_output({}, topic != nullptr ? help_for(*topic) : overview());
-  } else {
-    std::vector<std::string> known;
-    for (const Command* command : commands()) {
-      if (!command->summary.empty()) known.emplace_back(command->name);
-    }
-    throw UsageError(fmt::format(
-        "unknown command {}{}", word,
-        suggest(word, known,
-                "; to record a program use `jobmeter run -- PROGRAM`, or see `jobmeter --help`")));
-  }
-  return 0;
+  const std::string_view word = words[0];
+  if (word == "--version" || word == "-V") return "jobmeter " JOBMETER_VERSION "\n";
+  if (word == "--man-page") return man_page();
+  if (word == "--complete") return completions(std::span(words).subspan(1));
+  if (word != "--help" && word != "-h" && word != "help") refuse_command(word);
+  if (words.size() == 1 || words[1].starts_with('-')) return overview();
+  const Command* topic = find_command(words[1]);
+  if (topic == nullptr) refuse_command(words[1]);
+  return help_for(*topic);
 }
 
 int exit_code_for(const std::exception& error, const Command* command) {
@@ -80,10 +77,11 @@ int main(int argc, char** argv) {
   using namespace jobmeter::cli;
   const Command* command = nullptr;
   try {
-    const std::string_view word = argc > 1 ? argv[1] : "";
-    command = find_command(word);
-    if (command == nullptr)
-      return run_without_command(word, argc > 2 ? find_command(argv[2]) : nullptr);
+    command = find_command(argc > 1 ? argv[1] : "");
+    if (command == nullptr) {
+      write_output({}, answer_without_command({argv + std::min(argc, 1), argv + argc}));
+      return 0;
+    }
     const Arguments arguments(*command, argc - 1, argv + 1);
     if (!arguments.flag("help")) return command->run(arguments);
     write_output({}, help_for(*command));

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <functional>
 
 #include "cli/commands.hpp"
 #include "cli/host_options.hpp"
@@ -21,12 +22,11 @@ namespace {
 
 namespace netcheck = experiment::netcheck;
 
+constexpr const char* kCheckFormats = "text|json|html";
+
 auto whole_number_up_to(int most) {
-  return [most](std::string_view text) {
-    const int number = parse_number<int>(trim(text)).value_or(0);
-    if (number >= 1 && number <= most) return number;
-    throw Error(fmt::format("'{}' is out of range; give a whole number from 1 to {}", text, most));
-  };
+  return
+      [most](std::string_view text) { return static_cast<int>(parse_whole_number(text, 1, most)); };
 }
 
 /// Other tools take a bare number for milliseconds, and as seconds it would pass any network.
@@ -94,11 +94,6 @@ netcheck::Settings read_check_settings(const Arguments& arguments) {
   return settings;
 }
 
-report::Format with_matrix(report::Format format) {
-  if (format != report::Format::markdown) return format;
-  throw UsageError("a network check has no Markdown; use text, json or html");
-}
-
 std::string render_check(const netcheck::Result& result, report::Format format,
                          const report::Style& style) {
   return format == report::Format::json   ? netcheck::render_json(result)
@@ -119,10 +114,11 @@ int run_netcheck(const Arguments& arguments) {
     throw UsageError(operands[0] + " is no option; name the hosts like --hosts node1,node2");
   netcheck::Settings settings = read_check_settings(arguments);
   const report::Format printed =
-      with_matrix(arguments.value("format", report::parse_format).value_or(report::Format::text));
+      arguments.value("format", std::bind_front(parse_format_among, kCheckFormats))
+          .value_or(report::Format::text);
   const auto files = arguments.values("report", [](std::string_view path) {
     if (path.empty() || path == "-") throw Error("this is no file's name; use --format for stdout");
-    return std::pair(std::string(path), with_matrix(report::format_of_file(path)));
+    return std::pair(std::string(path), format_of_file_among(kCheckFormats, path));
   });
   for (const auto& [path, format] : files) check_writable(path);
   if (report::style_for(STDERR_FILENO).colour) settings.on_progress = show_stage;
@@ -142,23 +138,29 @@ const Command& netcheck_command() {
   static const Command command{
       .name = "netcheck",
       .summary = "Measure the network between hosts, and name the bad nodes and links.",
+      .details =
+          "The exit status is 1 if any is bad, so that a job script can stop on it. Bandwidth "
+          "needs iperf3 on the hosts.",
       .examples =
           "  jobmeter netcheck --hosts 'node[01-04]' --report network.html\n"
           "  jobmeter netcheck --host-file hosts.txt --min-bandwidth 20Gbit/s --streams 4\n"
           "  jobmeter netcheck --host-file hosts.txt --count 10 --interval 30s --no-bandwidth\n",
       .options = joined(
           {host_options(),
-           {{"max-latency", 0, "TIME", "the longest round trip that passes; default: 100ms", false},
-            {"min-bandwidth", 0, "RATE", "the lowest rate that passes; default: 10Mbit/s", false},
+           {{"max-latency", 0, "TIME", "the longest round trip that passes (default: 100ms)",
+             false},
+            {"min-bandwidth", 0, "RATE", "the lowest rate that passes (default: 10Mbit/s)", false},
             {"no-bandwidth", 0, nullptr, "measure only reachability and latency", false},
-            {"count", 0, "N", "check this often, to find unstable nodes; default: 1", false},
-            {"interval", 'i', "TIME", "from one check's start to the next; default: 10s", false},
-            {"partners", 0, "N", "pair each host with this many others; default: 8", false},
-            {"streams", 0, "N", "TCP streams in a transfer; default: 1", false},
-            {"port", 0, "PORT", "a free TCP port on the hosts; default: 29555", false},
-            {"timeout", 0, "TIME", "for a login or an answer; default: 10s", false},
-            {"format", 0, "text|json|html", "of what is printed; default: text", false},
-            {"report", 0, "FILE", "also write a .html, .json or .txt file; repeatable", false,
+            {"count", 0, "N", "check this many times, to find unstable nodes (default: 1)", false},
+            {"interval", 'i', "TIME", "time from one check's start to the next (default: 10s)",
+             false},
+            {"partners", 0, "N", "pair each host with this many others (default: 8)", false},
+            {"streams", 0, "N", "TCP streams in a transfer (default: 1)", false},
+            {"port", 0, "PORT", "a free TCP port on the hosts (default: 29555)", false},
+            {"timeout", 0, "TIME", "the longest wait for a login or an answer (default: 10s)",
+             false},
+            {"format", 0, kCheckFormats, "what to print (default: text)", false},
+            {"report", 0, "FILE", "also write a report, as .html, .json or .txt; repeatable", false,
              true}}}),
       .run = run_netcheck};
   return command;

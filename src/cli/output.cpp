@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <functional>
 
+#include "cli/values.hpp"
 #include "os/error.hpp"
 #include "os/output_file.hpp"
 #include "recording/recording.hpp"
@@ -19,6 +21,31 @@ namespace {
 }
 
 }  // namespace
+
+std::vector<Option> output_options(const char* formats) {
+  return {{"output", 'o', "FILE", "write to this file (default: standard output)", false},
+          {"format", 0, formats, "what to write (default: by FILE's extension, else text)", false}};
+}
+
+Output read_output(const Arguments& arguments, const char* formats) {
+  Output output{.file = arguments.text("output")};
+  if (output.file == "-") output.file.reset();
+  auto format = arguments.value("format", std::bind_front(parse_format_among, formats));
+  if (!format) format = arguments.value("output", std::bind_front(format_of_file_among, formats));
+  output.format = format.value_or(output.format);
+  if (output.file) {
+    check_writable(*output.file);
+  } else {
+    output.style = report::style_for(STDOUT_FILENO);
+  }
+  return output;
+}
+
+std::string typed_path(const fs::path& recording) {
+  const std::string nearby = fs::proximate(recording);
+  return report::shell_word(nearby.starts_with("..") || nearby.starts_with('-') ? recording.string()
+                                                                                : nearby);
+}
 
 void check_writable(const std::string& path) {
   std::error_code ignored;

@@ -137,7 +137,11 @@ const Command& probes_command() {
   static const Command command{
       .name = "probes",
       .operands = "COMMAND [ARGUMENT...]",
-      .summary = "Sample the machine around a command, with the flags and JSON of probes.",
+      .summary =
+          "Sample the machine around a command, with the flags and JSON of the tool `probes`.",
+      .details =
+          "It stands in for Cloud Mercato's probes in scripts that use that. For anything else, "
+          "use `jobmeter run`.",
       .examples =
           "  jobmeter probes -q -o samples.json ./train\n"
           "  jobmeter probes -i 0.1 -D 0.2 -p probes.probers.system.NetworkProber sleep 0.3\n",

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/shared_options.hpp"
@@ -8,23 +6,17 @@
 namespace jobmeter::cli {
 namespace {
 
-using report::Format;
+constexpr const char* kReportFormats = "text|json|markdown|html";
 
 int run_report(const Arguments& arguments) {
   const std::vector<std::string>& paths = arguments.operands();
   if (paths.empty())
     throw UsageError(
         "there is no recording to report on; name one, as in: jobmeter report train.jobmeter");
-  std::optional<std::string> file = arguments.text("output");
-  if (file == "-") file.reset();
-  const std::optional<Format> named = arguments.value("format", report::parse_format);
-  const Format format =
-      named ? *named : arguments.value("output", report::format_of_file).value_or(Format::text);
+  const auto [file, format, style] = read_output(arguments, kReportFormats);
   const Tariff tariff = read_tariff(arguments);
-  if (file) check_writable(*file);
 
-  report::TextOptions options{file ? report::Style{} : report::style_for(STDOUT_FILENO),
-                              arguments.flag("all")};
+  report::TextOptions options{style, arguments.flag("all")};
   for (const std::string& path : paths)
     options.recording += (options.recording.empty() ? "" : " ") + report::shell_word(path);
   const Summary summary =
@@ -40,15 +32,16 @@ const Command& report_command() {
       .name = "report",
       .operands = "REC...",
       .summary = "Report on recordings that are finished, still running or cut short.",
+      .details =
+          "REC is the directory that a run wrote. Several are shown as one job, such as a client "
+          "with its server.",
       .examples =
           "  jobmeter report train.jobmeter --all\n"
           "  jobmeter report train.jobmeter -o train.html\n"
           "  jobmeter report before.jobmeter after.jobmeter -o both.html\n"
           "  jobmeter report train.jobmeter --carbon-intensity 350 --price 0.28\n",
-      .options = joined({{{"format", 0, "FORMAT",
-                           "text, json, markdown or html (default: by FILE's extension)", false},
-                          {"output", 'o', "FILE", "write to this file", false},
-                          {"all", 0, nullptr,
+      .options = joined({output_options(kReportFormats),
+                         {{"all", 0, nullptr,
                            "show every phase, statistic and rank in text and Markdown", false}},
                          tariff_options()}),
       .run = run_report};

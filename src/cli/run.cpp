@@ -17,27 +17,6 @@ namespace {
 
 using report::Format;
 
-struct Reporting {
-  bool quiet = false;
-  std::optional<std::string> file;
-  Format format = Format::text;
-  Tariff tariff;
-};
-
-Reporting read_reporting(const Arguments& arguments, const recorder::Plan& plan) {
-  Reporting reporting{arguments.flag("quiet"), arguments.text("report"),
-                      arguments.value("report", report::format_of_file).value_or(Format::text),
-                      read_tariff(arguments)};
-  if (!reporting.file) return reporting;
-  // The recording's own directory does not exist yet.
-  const auto directory = recorder::resolve_output(*reporting.file).parent_path();
-  const auto output = plan.output ? recorder::resolve_output(*plan.output) : "";
-  const bool comes_with_recording = directory == output || directory == output.parent_path();
-  if (!comes_with_recording || std::filesystem::is_directory(directory))
-    check_writable(*reporting.file);
-  return reporting;
-}
-
 bool has_mpi_calls(const Summary& summary) {
   return std::ranges::any_of(summary.phases, [](const Summary::Phase& phase) {
     return phase.path.back().starts_with("MPI_");
@@ -72,9 +51,7 @@ void summarize_if_ours(const recorder::Outcome& outcome, const recorder::Job& jo
   if (!print && !reporting.file) return;
   const Summary summary = summarize(open_recording({outcome.recording}), reporting.tariff,
                                     detail_for(reporting.format));
-  const std::string nearby = std::filesystem::proximate(outcome.recording);
-  const std::string name = report::shell_word(
-      nearby.starts_with("..") || nearby.starts_with('-') ? outcome.recording.string() : nearby);
+  const std::string name = typed_path(outcome.recording);
   const bool speak = print && turn == Turn::speak;
   if (speak && job.mpi && !has_mpi_calls(summary)) {
     warn(
@@ -126,6 +103,9 @@ const Command& run_command() {
       .name = "run",
       .operands = "[--] COMMAND [ARGUMENT...]",
       .summary = "Record a command, and say where its time, memory and energy went.",
+      .details =
+          "The summary goes to standard error. The exit status is the command's, or 124 after "
+          "--timeout, 125 if jobmeter could not start, and 126 or 127 if the command could not.",
       .examples =
           "  jobmeter run -- xz -T2 -k big.file\n"
           "  jobmeter run -o train.jobmeter -i 20ms --report train.html -- ./train\n"
@@ -133,11 +113,9 @@ const Command& run_command() {
       .options =
           joined({recording_options(),
                   {{"mpi", 0, nullptr, "also record the MPI calls of an unchanged program"},
-                   {"timeout", 0, "TIME", "end the command and all its processes after this long"},
-                   {"report", 0, "FILE", "also write a report, as .html, .md, .json or .txt"}},
-                  tariff_options(),
-                  {{"quiet", 'q', nullptr, "print no summary"},
-                   {"verbose", 'v', nullptr, "log what each sensor found and did"}}}),
+                   {"timeout", 0, "TIME", "end the command and all its processes after this long"}},
+                  reporting_options(),
+                  {{"verbose", 'v', nullptr, "log what each sensor found and did"}}}),
       .wraps_command = true,
       .run = run_wrapped};
   return command;

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <functional>
+
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/shared_options.hpp"
@@ -8,6 +10,8 @@
 
 namespace jobmeter::cli {
 namespace {
+
+constexpr const char* kSurveyFormats = "text|json";
 
 int run_sensors(const Arguments& arguments) {
   if (!arguments.operands().empty()) {
@@ -18,7 +22,9 @@ int run_sensors(const Arguments& arguments) {
     write_output({}, report::render_metric_table());
     return 0;
   }
-  const bool json = arguments.value("format", asks_for_json).value_or(false);
+  const bool json =
+      arguments.value("format", std::bind_front(parse_format_among, kSurveyFormats)) ==
+      report::Format::json;
   const auto survey = sensors::survey(arguments.value("sensors", parse_sensor_names),
                                       read_sensor_options(arguments));
   write_output({}, json ? report::render_survey_json(survey)
@@ -33,12 +39,13 @@ const Command& sensors_command() {
   static const Command command{
       .name = "sensors",
       .summary = "Show a live reading from each sensor, or why there is none and how to fix that.",
+      .details = "A run with the same options reads the same sensors.",
       .examples =
           "  jobmeter sensors\n"
           "  jobmeter sensors --sensors rapl --format json\n",
       .options = joined(
           {sensor_options(),
-           {{"format", 0, "text|json", "default: text", false},
+           {{"format", 0, kSurveyFormats, "what to print (default: text)", false},
             {"all", 0, nullptr, "show every reading as text", false},
             {"metrics", 0, nullptr, "list what each metric means, and read nothing", false}}}),
       .run = run_sensors};

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "cli/output.hpp"
 #include "cli/values.hpp"
 #include "sensors/sensors.hpp"
 
@@ -43,6 +44,11 @@ std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups) {
   return all;
 }
 
+std::vector<Option> under_heading(std::string_view heading, std::vector<Option> options) {
+  for (Option& option : options) option.heading = heading;
+  return options;
+}
+
 std::vector<Option> sensor_options() {
   std::vector<Option> options{
       {"sensors", 0, "A,B", "use only these sensors, or none (default: all that work)"}};
@@ -50,9 +56,9 @@ std::vector<Option> sensor_options() {
     for (const sensors::SensorOption& option : type->options)
       options.push_back({option.name, 0, option.value, option.help, true, option.repeatable});
   }
-  return joined({options,
-                 {{"procfs", 0, "DIR", "where the machine's /proc is"},
-                  {"sysfs", 0, "DIR", "where the machine's /sys is"}}});
+  options.push_back({"procfs", 0, "DIR", "where the machine's /proc is"});
+  options.push_back({"sysfs", 0, "DIR", "where the machine's /sys is"});
+  return under_heading("Sensors", options);
 }
 
 sensors::Options read_sensor_options(const Arguments& arguments) {
@@ -101,13 +107,34 @@ recorder::Plan read_plan(const Arguments& arguments, const std::string& program)
 }
 
 std::vector<Option> tariff_options() {
-  return {{"carbon-intensity", 0, "G", "grams of CO2e per kWh, to report carbon"},
+  return {{"carbon-intensity", 0, "GRAMS", "the CO2e of a kWh, to report carbon"},
           {"price", 0, "AMOUNT", "the price of a kWh, to report cost"}};
 }
 
 Tariff read_tariff(const Arguments& arguments) {
   return {arguments.value("carbon-intensity", parse_amount),
           arguments.value("price", parse_amount)};
+}
+
+std::vector<Option> reporting_options() {
+  return joined({{{"report", 0, "FILE", "also write a report, as .html, .md, .json or .txt"}},
+                 tariff_options(),
+                 {{"quiet", 'q', nullptr, "print no summary"}}});
+}
+
+Reporting read_reporting(const Arguments& arguments, const recorder::Plan& plan) {
+  Reporting reporting{
+      arguments.flag("quiet"), arguments.text("report"),
+      arguments.value("report", report::format_of_file).value_or(report::Format::text),
+      read_tariff(arguments)};
+  if (!reporting.file) return reporting;
+  // The recording's own directory does not exist yet.
+  const auto directory = recorder::resolve_output(*reporting.file).parent_path();
+  const auto output = plan.output ? recorder::resolve_output(*plan.output) : "";
+  const bool comes_with_recording = directory == output || directory == output.parent_path();
+  if (!comes_with_recording || std::filesystem::is_directory(directory))
+    check_writable(*reporting.file);
+  return reporting;
 }
 
 }  // namespace jobmeter::cli

@@ -1,18 +1,20 @@
 #include "analysis/stragglers/stragglers.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cmath>
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/shared_options.hpp"
 #include "cli/values.hpp"
 #include "os/text.hpp"
 #include "report/stragglers/stragglers.hpp"
 
 namespace jobmeter::cli {
 namespace {
+
+constexpr const char* kStragglerFormats = "text|json";
 
 double parse_slowdown(std::string_view text) {
   const auto slowdown = parse_number<double>(trim(text));
@@ -22,11 +24,7 @@ double parse_slowdown(std::string_view text) {
       text));
 }
 
-std::int64_t parse_step_count(std::string_view text) {
-  if (const auto count = parse_number(trim(text)); count && *count >= 0) return *count;
-  throw Error(
-      fmt::format("'{}' is not a number of steps; write a whole number of 0 or more", text));
-}
+std::int64_t parse_step_count(std::string_view text) { return parse_whole_number(text, 0); }
 
 int run_stragglers(const Arguments& arguments) {
   const std::vector<std::string>& paths = arguments.operands();
@@ -38,17 +36,17 @@ int run_stragglers(const Arguments& arguments) {
   options.warmup_steps =
       arguments.value("warmup-steps", parse_step_count).value_or(options.warmup_steps);
   options.role = arguments.text("role");
-  const bool json = arguments.value("format", asks_for_json).value_or(false);
+  const auto [file, format, style] = read_output(arguments, kStragglerFormats);
 
   const Stragglers found = find_stragglers(open_recording({paths.begin(), paths.end()}), options);
-  if (json) {
-    write_output({}, report::render_json(found));
+  if (format == report::Format::json) {
+    write_output(file, report::render_json(found));
     return 0;
   }
-  std::string text = report::render_text(found, report::style_for(STDOUT_FILENO));
+  std::string text = report::render_text(found, style);
   text += "\nMore: jobmeter report";
   for (const std::string& path : paths) text.append(" ").append(report::shell_word(path));
-  write_output({}, text + " -o report.html\n");
+  write_output(file, text + " -o report.html\n");
   return 0;
 }
 
@@ -59,15 +57,19 @@ const Command& stragglers_command() {
       .name = "stragglers",
       .operands = "REC...",
       .summary = "Name the rank that holds a job back, why, and what it costs.",
+      .details =
+          "It compares the ranks' steps and phases in the recording REC, which may still be "
+          "growing.",
       .examples =
           "  jobmeter stragglers train.jobmeter\n"
           "  jobmeter stragglers train.jobmeter --threshold 1.5 --format json\n",
       // JOBMETER_ROLE is the role of a run, so this one is no setting.
-      .options = {{"threshold", 0, "RATIO",
-                   "slow means this many times its peers' time (default 1.1)", false},
-                  {"warmup-steps", 0, "N", "leave out the first N steps (default 5)", false},
-                  {"role", 0, "NAME", "compare this role's ranks (default: the worst off)", false},
-                  {"format", 0, "text|json", "default: text", false}},
+      .options = joined(
+          {{{"threshold", 0, "RATIO", "slow means this many times its peers' time (default: 1.1)",
+             false},
+            {"warmup-steps", 0, "N", "leave out the first N steps (default: 5)", false},
+            {"role", 0, "NAME", "compare this role's ranks (default: the worst off)", false}},
+           output_options(kStragglerFormats)}),
       .run = run_stragglers};
   return command;
 }

@@ -17,7 +17,8 @@ std::int64_t parse_refresh_ns(std::string_view text) {
 
 int run_watch(const Arguments& arguments) {
   if (arguments.operands().size() != 1 || arguments.operands()[0].empty())
-    throw UsageError("watch follows one recording; name it, as in: jobmeter watch train.jobmeter");
+    throw UsageError(
+        "this command takes one recording; name it, as in: jobmeter watch train.jobmeter");
   const report::WatchOptions options{
       arguments.operands()[0], arguments.value("interval", parse_refresh_ns).value_or(kSecond),
       arguments.flag("once"), arguments.text("prometheus")};
@@ -35,12 +36,13 @@ const Command& watch_command() {
       .name = "watch",
       .operands = "REC",
       .summary = "Follow a running job, also from another host.",
+      .details = "It reads only the recording REC, so a shared file system is all that it needs.",
       .examples =
           "  jobmeter watch train.jobmeter\n"
           "  jobmeter watch train.jobmeter --once\n"
           "  jobmeter watch train.jobmeter -i 5s --prometheus train.prom\n",
       // JOBMETER_INTERVAL is the sampling interval, so this one is no setting.
-      .options = {{"interval", 'i', "DURATION", "refresh this often (default 1s)", false},
+      .options = {{"interval", 'i', "TIME", "time between refreshes (default: 1s)", false},
                   {"once", 0, nullptr, "show the present state, and end", false},
                   {"prometheus", 0, "FILE", "keep this node_exporter textfile up to date instead",
                    false}},

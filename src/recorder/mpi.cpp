@@ -34,14 +34,13 @@ void add_to_list(const char* name, const std::string& item, const std::string& s
     setenv(name, (list.empty() ? item : list + separator + item).c_str(), 1);
 }
 
-/// The last place is for the copy of the program that a wheel puts on PATH.
 std::string find_mpi_wrapper() {
   std::string prefix;
   for (const char c : os::own_executable().parent_path().parent_path().string()) {
     if (std::string_view("*?[\\").find(c) != std::string_view::npos) prefix += '\\';
     prefix += c;
   }
-  for (const char* place : {"lib*", "lib/*-linux-*", "lib*/python*/*-packages/jobmeter/lib"}) {
+  for (const char* place : {"lib*", "lib/*-linux-*"}) {
     glob_t found{};
     const std::string pattern = fmt::format("{}/{}/libjobmeter-mpi.so", prefix, place);
     std::string path = glob(pattern.c_str(), 0, nullptr, &found) == 0 ? found.gl_pathv[0] : "";

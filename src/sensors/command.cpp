@@ -26,7 +26,7 @@ std::string check_command(std::string_view text) {
 
 constexpr SensorOption kOptions[] = {
     {.name = "sensor-command",
-     .value = "CMD",
+     .value = "COMMAND",
      .help = "also record what this shell command prints, as NAME VALUE [UNIT [KIND]]; repeatable",
      .check = check_command,
      .repeatable = true},

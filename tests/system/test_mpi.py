@@ -158,14 +158,6 @@ def test_without_any_wrapper_nothing_is_started():
     assert [path.name for path in Path().iterdir()] == ["a b"]
 
 
-def test_a_wheels_command_finds_the_wrapper_in_its_package():
-    Path("env/lib/python3.9/site-packages").mkdir(parents=True)
-    package = installed("env/lib/python3.9/site-packages/jobmeter")
-    shutil.copytree(package / "bin", "env/bin")
-    offline("env/bin/jobmeter", *RUN[1:], "-q", job("mpich"))
-    assert counts(report()) == plain_job_calls(1)
-
-
 def test_the_project_needs_no_mpi():
     options = ["-DBUILD_TESTING=OFF", "-DJOBMETER_MPI_COMPILERS=no-mpicc;cc"]
     result = execute("cmake", "-S", SOURCE, "-B", "plain", *options, check=True)

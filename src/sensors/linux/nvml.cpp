@@ -30,7 +30,7 @@ std::string check_ids(std::string_view list) {
 }
 
 constexpr SensorOption kOptions[] = {
-    {"nvml-gpus", "LIST", "count these NVIDIA GPUs, by number or UUID (default: all)", check_ids}};
+    {"nvml-gpus", "A,B", "count these NVIDIA GPUs, by number or UUID (default: all)", check_ids}};
 
 class Nvml final : public Sensor {
  public:

@@ -33,7 +33,7 @@ std::string check_scope(std::string_view scope) {
 constexpr SensorOption kOptions[] = {
     {"perf-events", "A,B", "count perf events, such as cycles,LLC-load-misses or default",
      check_events},
-    {"perf-scope", "SCOPE", "count them for the job or the machine (default: job)", check_scope},
+    {"perf-scope", "job|machine", "count them for this (default: job)", check_scope},
 };
 
 constexpr std::int64_t kMachine = -1, kTrial = -2;  // owners of counters, beside the job's trees
