@@ -1,7 +1,6 @@
 """Usage: make-wheel.py DIRECTORY. Writes the sdist there, and the wheel that is built from it.
 
-The wheel carries the shared libraries that the manylinux standard does not promise. The wheel that
-pip would build from the sdist, which carries none, is left in DIRECTORY/plain.
+The wheel carries the shared libraries that the manylinux standard does not promise.
 """
 
 from __future__ import annotations
@@ -69,13 +68,13 @@ def add_notices(information: Path) -> None:
 
 
 def main(output: Path) -> None:
-    (output / "plain").mkdir(parents=True, exist_ok=True)
+    output.mkdir(parents=True, exist_ok=True)
     module = [sys.executable, "-m"]
     with tempfile.TemporaryDirectory() as name:
         work = Path(name).resolve()
         run(*module, "build", "--sdist", "--no-isolation", "-o", work / "sdist", SOURCE)
         sdist = Path(shutil.copy(only(work / "sdist", "*.tar.gz"), output))
-        plain = shutil.copy(build_wheel(sdist, work), output / "plain")
+        plain = build_wheel(sdist, work)
         run(*module, "auditwheel", "repair", "-w", work / "repaired", plain)
         run(*module, "wheel", "unpack", "-d", work / "open", only(work / "repaired", "*.whl"))
         add_notices(only(work / "open", "*/*.dist-info"))

@@ -14,7 +14,7 @@ from ._stragglers import SCORES, StragglerReport, check_steps, check_threshold
 from ._window import Window
 
 if TYPE_CHECKING:
-    from ._results import Communication
+    from ._results import CommunicationSummary
     from ._rows import Rows
 
 
@@ -146,7 +146,7 @@ class Detector:
             self._window.mark_as_judged(report)
             return report
 
-    def communication_statistics(self) -> Rows[Communication]:
+    def communication_statistics(self) -> Rows[CommunicationSummary]:
         """For each operation, over all ranks and the whole run, all of which it reads."""
         return self.session.recording.communication
 

@@ -73,7 +73,7 @@ class Recording:
     ranks = _Part[Rows[results.Rank]]("One for each role, rank, attempt and host.")
     requests = _Part[Rows[results.Request]]("By the path of the phase that made the calls.")
     work = _Part[Rows[results.Work]]("The totals of count(), by name.")
-    communication = _Part[Rows[results.Communication]]("By operation; the longest first.")
+    communication = _Part[Rows[results.CommunicationSummary]]("By operation; the longest first.")
     benchmarks = _Part[Rows[results.Benchmark]]("The results of HPL and of OSU's tests, by name.")
     losses = _Part[results.Losses]("What the recording lacks.")
     overhead = _Part[results.Overhead]("What the recording itself cost.")

@@ -24,7 +24,7 @@ class Report:
     ranks: Rows[results.Rank]
     requests: Rows[results.Request]
     work: Rows[results.Work]
-    communication: Rows[results.Communication]
+    communication: Rows[results.CommunicationSummary]
     benchmarks: Rows[results.Benchmark]
     losses: results.Losses
     overhead: results.Overhead

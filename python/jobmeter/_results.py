@@ -14,7 +14,7 @@ from ._usage import History, Snapshot, Spread, Statistics, Usage
 __all__ = [
     "Benchmark",
     "BenchmarkRow",
-    "Communication",
+    "CommunicationSummary",
     "Culprit",
     "Domain",
     "Energy",
@@ -252,7 +252,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Communication:
+class CommunicationSummary:
     """One operation in one group, summed over the ranks of a role."""
 
     role: str

@@ -54,7 +54,11 @@ void find_in_phases(const Summary& summary, Remarks& findings) {
     const double p50_s = phase.p50_s.value_or(0);
     const bool long_tail = phase.count >= 20 && phase.share > 0.1 && phase.p95_s > 3 * p50_s &&
                            phase.mean_s > 1.5 * p50_s && phase.p95_s > 1e-3;
-    if (long_tail && (uneven == nullptr || phase.total_s > uneven->total_s / 2)) uneven = &phase;
+    // How long communication takes is up to the other ranks.
+    if (!long_tail || std::ranges::count(summary.communication, phase.path.back(),
+                                         &CommunicationTotal::operation) > 0)
+      continue;
+    if (uneven == nullptr || phase.total_s > uneven->total_s / 2) uneven = &phase;
   }
   if (uneven != nullptr) {
     findings.push_back(

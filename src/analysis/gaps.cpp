@@ -204,6 +204,14 @@ void find_in_losses(const Summary& summary, Remarks& gaps) {
 
 }  // namespace
 
+bool has_energy_gap(const Summary& run) {
+  return run.energy.total_j &&
+         (!run.energy.unmetered_hosts.empty() ||
+          std::ranges::any_of(run.energy.domains, [&](const Summary::Domain& domain) {
+            return domain.in_total && ratio(domain.missing_s, run.run.wall_s) > 0.01;
+          }));
+}
+
 Remarks find_gaps(const Summary& summary) {
   Remarks gaps;
   find_in_run(summary, gaps);

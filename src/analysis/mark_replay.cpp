@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
 #include "analysis/energy_pools.hpp"
 
@@ -10,13 +11,33 @@ namespace {
 
 constexpr std::int64_t kEndOfTime = std::numeric_limits<std::int64_t>::max();
 
+/// A run with a value for each cut, as it is at both ends of one interval.
+struct Ends {
+  explicit Ends(const Column& run) : varints(run) { advance(); }
+
+  void advance() {
+    const std::uint64_t code = varints.next();
+    before = std::exchange(after, code == 0 ? kMissing : last = apply_zigzag(last, code - 1));
+  }
+
+  /// 0 if it is not known.
+  double increase() const {
+    return before != kMissing && after > before
+               ? static_cast<double>(after) - static_cast<double>(before)
+               : 0;
+  }
+
+  VarintReader varints;
+  std::int64_t before = kMissing, after = kMissing, last = 0;
+};
+
 /// One thread's place in a frame.
 struct Cursor {
   ProcessReplay* process;
   ProcessReplay::Thread* thread;
   MarkReader reader;
-  std::vector<std::int64_t> cpu_ns;  ///< at each cut
-  std::vector<std::int64_t> inside_ns;
+  Ends cpu_ns;
+  Ends inside_ns;
   Mark mark;
   bool has_mark = false;
   std::int64_t limit_ns = 0;  ///< of this sweep
@@ -96,12 +117,10 @@ class Feed {
       ProcessReplay* process = find_process(marks.client);
       if (process == nullptr) continue;
       Cursor cursor{process, &process->thread(static_cast<std::uint64_t>(marks.thread)),
-                    MarkReader(marks), unpack_deltas(marks.cpu), unpack_deltas(marks.inside)};
-      cursor.inside_ns.resize(cuts_.size());
-      cursor.cpu_ns.resize(cuts_.size(), kMissing);
+                    MarkReader(marks), Ends(marks.cpu), Ends(marks.inside)};
       cursor.thread->tid = marks.tid;
       cursor.has_mark = cursor.reader.next(cursor.mark);
-      cursors_.push_back(std::move(cursor));
+      cursors_.push_back(cursor);
     }
     weigh_threads();
   }
@@ -112,16 +131,14 @@ class Feed {
     const auto length_ns =
         static_cast<double>(std::max<std::int64_t>(cuts_[cut_] - cuts_[cut_ - 1], 1));
     for (Cursor& cursor : cursors_) {
-      const std::int64_t before = cursor.cpu_ns[cut_ - 1];
-      const std::int64_t after = cursor.cpu_ns[cut_];
-      const double used_ns =
-          before != kMissing && after > before ? static_cast<double>(after - before) : 0;
-      const auto inside_ns = static_cast<double>(cursor.inside_ns[cut_]) -
-                             static_cast<double>(cursor.inside_ns[cut_ - 1]);
-      const double use = std::min(used_ns / (inside_ns > 0 ? inside_ns : length_ns), 1.0);
+      cursor.cpu_ns.advance();
+      cursor.inside_ns.advance();
+      const double inside_ns = cursor.inside_ns.increase();
+      const double use =
+          std::min(cursor.cpu_ns.increase() / (inside_ns > 0 ? inside_ns : length_ns), 1.0);
       // Among sleeping threads, one that wakes for a moment must not take everything.
       cursor.thread->weight = use < 0.01 ? 0 : static_cast<std::int64_t>(use * 1e6);
-      if (after != kMissing) cursor.thread->sampled_cpu_ns = after;
+      if (cursor.cpu_ns.after != kMissing) cursor.thread->sampled_cpu_ns = cursor.cpu_ns.after;
     }
   }
 

@@ -7,6 +7,8 @@
 namespace jobmeter::analysis {
 namespace {
 
+constexpr std::size_t kMostOpenSpans = 4'000'000;
+
 void close_coverage(RankPhase& phase, std::int64_t time_ns) {
   if (--phase.open_spans != 0) return;
   phase.coverage_ns += std::max<std::int64_t>(time_ns - phase.open_since_ns, 0);
@@ -43,9 +45,11 @@ void ProcessReplay::apply(Thread& thread, const Mark& mark) {
       totals_.summary.ranks[rank_].last_step = mark.number;
       [[fallthrough]];
     case MarkKind::begin:
+      if (!make_room(thread)) return;
       begin(thread, mark, &thread, thread.nest.empty() ? 0 : thread.nest.back());
       return thread.nest.push_back(thread.last_span);
     case MarkKind::begin_under:
+      if (!make_room(thread)) return;
       return begin(thread, mark, find_thread(thread, mark.thread), number);
     case MarkKind::end: return end(&thread, thread.last_span - mark.operand, mark.time_ns);
     case MarkKind::end_elsewhere:
@@ -64,8 +68,21 @@ void ProcessReplay::apply(Thread& thread, const Mark& mark) {
     case MarkKind::property_of:
       return set_property(find_thread(thread, mark.thread), {mark.thread, mark.span}, mark);
     case MarkKind::text: return set_text(find_thread(thread, mark.thread), mark);
-    case MarkKind::begin_past: return begin_past(thread, mark);
+    case MarkKind::begin_past:
+      if (make_room(thread)) begin_past(thread, mark);
   }
+}
+
+bool ProcessReplay::grow(Thread& thread) {
+  const std::size_t more = std::max<std::size_t>(thread.spans.capacity(), 1);
+  if (totals_.span_room + more > kMostOpenSpans) {
+    ++totals_.summary.losses.dropped_spans;
+    ++thread.last_span;
+    return false;
+  }
+  totals_.span_room += more;
+  thread.spans.reserve(thread.spans.capacity() + more);
+  return true;
 }
 
 inline void ProcessReplay::begin(Thread& thread, const Mark& mark, Thread* parent_thread,
@@ -178,6 +195,7 @@ void ProcessReplay::finish(std::int64_t time_ns) {
   if (std::exchange(finished_, true)) return;
   if (client_.ends_with_rank) note_open_phase();
   for (auto& [serial, thread] : threads_) {
+    totals_.span_room -= thread.spans.capacity();
     thread.ledger.book_last_cpu(thread.sampled_cpu_ns, time_ns);
     thread.ledger.move_to(nullptr, time_ns);
     for (const Span& span : thread.spans) {
@@ -215,8 +233,10 @@ void ProcessReplay::note_open_phase() {
 }
 
 void ProcessReplay::forget_exited_threads() {
-  std::erase_if(threads_, [](const auto& entry) {
-    return entry.second.exited && entry.second.spans.empty();
+  std::erase_if(threads_, [&](const auto& entry) {
+    const bool is_over = entry.second.exited && entry.second.spans.empty();
+    if (is_over && !finished_) totals_.span_room -= entry.second.spans.capacity();
+    return is_over;
   });
 }
 

@@ -28,6 +28,7 @@ struct MarkTotals {
       open_phase_joins;  ///< by rank: when the process that told it joined
   std::map<std::pair<std::size_t, std::string>, GaugeStats> gauges;  ///< by rank and name
   std::deque<RequestSpan> requests;
+  std::size_t span_room = 0;  ///< for open spans, in all threads that still run
   bool has_communication = false;
   bool orders_processes = true;      ///< without energy, it is quicker to replay one at a time
   bool keeps_requests = false;       ///< they take memory in proportion to their number
@@ -121,6 +122,11 @@ class ProcessReplay {
     const auto found = threads_.find(serial);
     return found != threads_.end() ? &found->second : nullptr;
   }
+  /// For one more open span. False if that span is dropped.
+  bool make_room(Thread& thread) {
+    return thread.spans.size() < thread.spans.capacity() || grow(thread);
+  }
+  bool grow(Thread& thread);
   void begin(Thread& thread, const Mark& mark, Thread* parent_thread, std::uint64_t parent_number);
   void end(Thread* owner, std::uint64_t number, std::int64_t time_ns);
   void tell_begin(Thread& thread, const Mark& mark, Thread* parent_thread,

@@ -62,12 +62,7 @@ void add_energy(const Host& host, const HostEnergy& own, Summary::Energy& energy
 
 void add_values(MarkTotals& totals, Summary& summary) {
   // Work done where or while no energy was measured would seem to have been free.
-  const auto has_gap = [&](const Summary::Domain& domain) {
-    return domain.in_total && ratio(domain.missing_s, summary.run.wall_s) > 0.01;
-  };
-  const bool whole = summary.energy.unmetered_hosts.empty() &&
-                     std::ranges::none_of(summary.energy.domains, has_gap);
-  const Figure energy_j = whole ? summary.energy.total_j : std::nullopt;
+  const Figure energy_j = has_energy_gap(summary) ? std::nullopt : summary.energy.total_j;
   for (const auto& [name, total] : totals.work) {
     summary.work.push_back({name, total, ratio(total, summary.run.wall_s), ratio(energy_j, total)});
   }
@@ -135,13 +130,12 @@ Summary summarize(const Recording& recording, const Tariff& tariff, Detail detai
   const Symptoms symptoms = sum_resources(hosts, summary);
   add_role_resources(hosts, summary);
   summary.verdict = judge(summary, symptoms);
-  summary.findings = find_findings(summary, symptoms);
   summary.gaps = find_gaps(summary);
   note_killed_wrappers(hosts, summary);
-  if (totals.has_communication || summary.ranks.size() > summary.roles.size()) {
+  if (totals.has_communication || summary.ranks.size() > summary.roles.size())
     compare_ranks(hosts, summary);
-    lead_with_stragglers(summary);
-  }
+  summary.findings = find_findings(summary, symptoms);
+  lead_with_stragglers(summary);
   add_benchmarks(hosts, summary);
   if (detail == Detail::charts) summary.timeline = draw_timeline(hosts, summary);
   return summary;

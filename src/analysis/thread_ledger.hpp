@@ -21,7 +21,7 @@ class ThreadLedger {
   /// From now on the thread is in `phase`, or in none.
   void move_to(RankPhase* phase, std::int64_t time_ns) {
     if (time_ns > since_ns_) {
-      if (cpu_ns_) stays_.push_back({phase_, time_ns - since_ns_});
+      if (cpu_ns_ && stays_.size() < kMostStays) stays_.push_back({phase_, time_ns - since_ns_});
       since_ns_ = time_ns;
     }
     for (Account& account : accounts_) book_energy(account, phase, time_ns);
@@ -42,6 +42,9 @@ class ThreadLedger {
   void resume(std::int64_t weight);
 
  private:
+  /// Far more than fit between two CPU readings.
+  static constexpr std::size_t kMostStays = 100'000;
+
   struct Stay {
     RankPhase* phase;
     std::int64_t ns;

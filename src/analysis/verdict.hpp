@@ -14,4 +14,7 @@ std::vector<Remark> find_findings(const Summary& summary, const Symptoms& sympto
 /// What could not be measured, and why.
 std::vector<Remark> find_gaps(const Summary& summary);
 
+/// Whether its energy leaves out a host, or some of the time.
+bool has_energy_gap(const Summary& run);
+
 }  // namespace jobmeter::analysis

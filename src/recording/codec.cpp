@@ -4,7 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "os/error.hpp"
+#include "recording/cbor_reader.hpp"
 
 namespace jobmeter {
 namespace {
@@ -104,37 +104,57 @@ Json encode(const T& value, Json out = Json::object()) {
 }
 
 template <typename T>
-void decode(const Json& in, T& value) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    in.get_to(value);
+void decode(CborReader& in, T& value);
+
+template <typename T>
+void decode_field(CborReader& in, std::string_view key, T& value) {
+  bool is_known = false;
+  for_each_field(value, [&](std::string_view name, auto& field) {
+    if (name == key) is_known = true, decode(in, field);
+  });
+  if (!is_known) in.skip();
+}
+
+template <typename T>
+void decode(CborReader& in, T& value) {
+  if (in.take_null()) return;
+  if constexpr (std::is_same_v<T, bool>) {
+    value = in.boolean();
+  } else if constexpr (std::is_same_v<T, std::int64_t>) {
+    value = in.integer();
+  } else if constexpr (std::is_same_v<T, double>) {
+    value = in.number();
   } else if constexpr (std::is_same_v<T, std::string>) {
-    value = valid_text(in.get<std::string>());
+    value = valid_text(std::string(in.text()));
   } else if constexpr (std::is_same_v<T, Column>) {
-    value.bytes.assign(in.get_binary().begin(), in.get_binary().end());
+    value.bytes = in.bytes();
   } else if constexpr (std::is_same_v<T, Labels>) {
-    for (const auto& item : in.items()) decode(item.value(), value[item.key()]);
+    for (std::uint64_t left = in.dictionary(); left > 0; --left) {
+      const std::string key = valid_text(std::string(in.text()));
+      decode(in, value[key]);
+    }
   } else if constexpr (Optional<T>) {
-    if (!in.is_null()) decode(in, value.emplace());
+    decode(in, value.emplace());
   } else if constexpr (List<T>) {
-    for (const Json& item : in) decode(item, value.emplace_back());
+    for (std::uint64_t left = in.array(); left > 0; --left) decode(in, value.emplace_back());
   } else {
-    for_each_field(value, [&](const char* key, auto& field) {
-      if (const auto found = in.find(key); found != in.end()) decode(*found, field);
-    });
+    for (std::uint64_t left = in.map(); left > 0; --left) decode_field(in, in.text(), value);
   }
 }
 
 template <std::size_t Index = 1>
-void decode_body(const Json& in, std::string_view kind, Body& body) {
+Body empty_body(std::string_view kind) {
   if constexpr (Index < kKinds.size()) {
-    if (kind == kKinds[Index]) return decode(in, body.emplace<Index>());
-    decode_body<Index + 1>(in, kind, body);
+    return kind == kKinds[Index] ? Body(std::in_place_index<Index>) : empty_body<Index + 1>(kind);
+  } else {
+    return {};
   }
 }
 
 }  // namespace
 
 std::string valid_text(const std::string& text) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return text;
   return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
@@ -149,16 +169,22 @@ std::string encode_frame(const Frame& frame) {
 }
 
 Frame decode_frame(std::string_view cbor) {
-  try {
-    const Json in = Json::from_cbor(cbor);
-    Frame frame;
-    in.at("clock").at(0).get_to(frame.monotonic_ns);
-    in.at("clock").at(1).get_to(frame.wall_ns);
-    decode_body(in, in.at("kind").get<std::string>(), frame.body);
-    return frame;
-  } catch (const Json::exception& error) {
-    throw Error(error.what());
+  CborReader in(cbor);
+  std::uint64_t left = in.map();
+  if (left < 2 || in.text() != "kind") throw Error("it has no kind");
+  Frame frame{.body = empty_body(in.text())};
+  std::vector<std::int64_t> clock;
+  while (--left > 0) {
+    if (const std::string_view key = in.text(); key == "clock") {
+      decode(in, clock);
+    } else {
+      std::visit([&](auto& body) { decode_field(in, key, body); }, frame.body);
+    }
   }
+  if (clock.size() < 2) throw Error("it has no clock");
+  frame.monotonic_ns = clock[0];
+  frame.wall_ns = clock[1];
+  return frame;
 }
 
 bool is_marks_frame(std::string_view cbor) {

@@ -12,7 +12,8 @@ namespace jobmeter {
 std::string valid_text(const std::string& text);
 std::string encode_frame(const Frame& frame);
 
-/// Unknown keys are skipped, and missing ones keep their defaults. Throws Error if it is no frame.
+/// Unknown keys are skipped, and missing ones keep their defaults. Throws Error if it is no frame,
+/// and PastLimit if it has too many items.
 Frame decode_frame(std::string_view cbor);
 
 /// Tells the one kind of frame that is costly to decode, without decoding it.

@@ -9,14 +9,44 @@
 #include <algorithm>
 #include <cstring>
 
-#include "os/error.hpp"
+#include "recording/cbor_reader.hpp"
 #include "recording/codec.hpp"
 
 namespace jobmeter {
 namespace {
 
-/// Far above what a recorder writes. A larger frame counts as damage.
+// All are far above what jobmeter writes.
 constexpr std::size_t kLargestFrame = std::size_t{256} << 20;
+constexpr std::size_t kLongestRun = 1'000'000;
+constexpr std::size_t kMostReadings = 16'000'000;
+constexpr std::size_t kMostThreadReadings = 100'000'000;
+
+std::size_t count_numbers(const Column& column) {
+  const auto is_last = [](unsigned char byte) { return byte < 0x80; };
+  return static_cast<std::size_t>(std::ranges::count_if(column.bytes, is_last));
+}
+
+void check_run(const Column& column) {
+  if (count_numbers(column) > kLongestRun) throw PastLimit("a million sampling times");
+}
+
+/// Readers unpack runs whole, to eight bytes a number.
+void check_runs(const Frame& frame) {
+  if (const auto* samples = std::get_if<Samples>(&frame.body)) {
+    for (const TableRows& rows : samples->tables) {
+      check_run(rows.times);
+      if (count_numbers(rows.values) > kMostReadings) throw PastLimit("16 million readings");
+    }
+  } else if (const auto* marks = std::get_if<Marks>(&frame.body)) {
+    check_run(marks->cuts);
+    check_run(marks->memory);
+    for (const ThreadMarks& thread : marks->threads) {
+      for (const Column* run : {&thread.cpu, &thread.queued, &thread.inside}) check_run(*run);
+    }
+    if (count_numbers(marks->cuts) * marks->threads.size() > kMostThreadReadings)
+      throw PastLimit("100 million readings of threads");
+  }
+}
 
 std::string read_at(const os::Fd& file, std::uint64_t offset, std::uint64_t size) {
   std::string bytes(size, '\0');
@@ -28,6 +58,8 @@ std::string read_at(const os::Fd& file, std::uint64_t offset, std::uint64_t size
 std::optional<Frame> try_decode(std::string_view cbor) {
   try {
     return decode_frame(cbor);
+  } catch (const PastLimit&) {
+    throw;
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -40,11 +72,15 @@ std::optional<Frame> try_decode(std::string_view cbor) {
 
 }  // namespace
 
-ShardReader::ShardReader(os::Fd file, std::uint64_t size, Want want)
-    : file_(std::move(file)), size_(size), want_(want), zstd_(ZSTD_createDCtx(), ZSTD_freeDCtx) {}
+ShardReader::ShardReader(std::filesystem::path path, os::Fd file, std::uint64_t size, Want want)
+    : path_(std::move(path)),
+      file_(std::move(file)),
+      size_(size),
+      want_(want),
+      zstd_(ZSTD_createDCtx(), ZSTD_freeDCtx) {}
 
 ShardReader::ShardReader(const std::filesystem::path& path, std::uint64_t size, Want want)
-    : ShardReader(os::Fd(), size, want) {
+    : ShardReader(path, os::Fd(), size, want) {
   file_ = os::open_file(path, O_RDONLY);
   if (!file_) cannot_read(path, errno);
 }
@@ -57,7 +93,7 @@ std::optional<ShardReader> ShardReader::resume(const std::filesystem::path& path
     if (errno == ENOENT || errno == ESTALE) return std::nullopt;
     cannot_read(path, errno);
   }
-  ShardReader reader(std::move(file), static_cast<std::uint64_t>(status.st_size), Want::all);
+  ShardReader reader(path, std::move(file), static_cast<std::uint64_t>(status.st_size), Want::all);
   reader.file_offset_ = reader.frame_end_ = from.offset;
   if (reader.size_ < from.offset || reader.bookmark().bytes_before != from.bytes_before)
     return std::nullopt;
@@ -71,38 +107,41 @@ ShardReader::Bookmark ShardReader::bookmark() const {
 
 std::optional<Frame> ShardReader::next() {
   std::optional<Frame> frame;
-  if (!stopped_ && decompress_frame()) {
-    const bool wanted = want_ == Want::all || !is_marks_frame(cbor_);
-    frame = wanted ? try_decode(cbor_) : Frame{};
+  try {
+    if (const auto cbor = stopped_ ? std::nullopt : decompress_frame())
+      frame = want_ == Want::all || !is_marks_frame(*cbor) ? try_decode(*cbor) : Frame{};
+    if (frame) check_runs(*frame);
+  } catch (const PastLimit& limit) {
+    throw Error(fmt::format(
+        "{} has a frame with more than {}, which jobmeter never writes; `truncate -s {}` on a copy "
+        "keeps what comes before it",
+        path_.string(), limit.what(), frame_end_));
   }
   stopped_ = !frame;
   if (frame) frame_end_ = file_offset_ - (input_.size() - input_used_);
   return frame;
 }
 
-bool ShardReader::decompress_frame() {
+std::optional<std::string_view> ShardReader::decompress_frame() {
   constexpr std::uint64_t kInputBytes = std::uint64_t{128} << 10;
-  cbor_.resize(4096);
   ZSTD_outBuffer out{cbor_.data(), cbor_.size(), 0};
   for (;;) {
     if (out.pos == out.size) {
-      if (cbor_.size() >= kLargestFrame) return false;
-      cbor_.resize(cbor_.size() * 2);
+      if (cbor_.size() >= kLargestFrame) throw PastLimit("256 MiB");
+      cbor_.resize(std::max<std::size_t>(cbor_.size() * 2, 4096));
       out = {cbor_.data(), cbor_.size(), out.pos};
     } else if (input_used_ == input_.size()) {
       input_ = read_at(file_, file_offset_, std::min(kInputBytes, size_ - file_offset_));
       input_used_ = 0;
       file_offset_ += input_.size();
-      if (input_.empty()) return false;
+      if (input_.empty()) return std::nullopt;
     }
     ZSTD_inBuffer in{input_.data(), input_.size(), input_used_};
     const std::size_t left = ZSTD_decompressStream(zstd_.get(), &out, &in);
     input_used_ = in.pos;
-    if (ZSTD_isError(left) != 0) return false;
-    if (left == 0) break;
+    if (ZSTD_isError(left) != 0) return std::nullopt;
+    if (left == 0) return std::string_view(cbor_).substr(0, out.pos);
   }
-  cbor_.resize(out.pos);
-  return true;
 }
 
 bool is_closed(const std::filesystem::path& shard) {

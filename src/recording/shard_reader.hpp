@@ -35,17 +35,19 @@ class ShardReader {
   /// After the last frame that was returned.
   Bookmark bookmark() const;
 
-  /// Nothing at the end, or at the first frame that is torn or damaged.
+  /// Nothing at the end, or at the first frame that is torn or damaged. Throws Error at one
+  /// that is past a limit.
   std::optional<Frame> next();
 
   /// What follows the last frame that was returned.
   std::uint64_t unread_bytes() const { return size_ - frame_end_; }
 
  private:
-  ShardReader(os::Fd file, std::uint64_t size, Want want);
+  ShardReader(std::filesystem::path path, os::Fd file, std::uint64_t size, Want want);
 
-  bool decompress_frame();
+  std::optional<std::string_view> decompress_frame();
 
+  std::filesystem::path path_;
   os::Fd file_;
   std::uint64_t size_;
   Want want_;

@@ -104,7 +104,10 @@ def test_hosts_come_from_a_list_a_file_slurm_or_oar():
         (["--min-bandwidth", "10"], "not a bandwidth"),
         (["--min-bandwidth", "1GB/s", "--no-bandwidth"], "give one"),
         (["--count", "0"], "from 1 to"),
-        (["--hosts", "127.0.0.1", "--report", "net.md"], "writes no .md file; use text, json or html"),
+        (
+            ["--hosts", "127.0.0.1", "--report", "net.md"],
+            "writes no .md file; use text, json or html",
+        ),
         (["127.0.0.1"], "--hosts"),
     ],
 )

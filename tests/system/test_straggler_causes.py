@@ -1,13 +1,15 @@
 """Why a rank is slow, and which one hangs, in shards that are made by hand."""
 
+import struct
+
 import pytest
-from rig import shard_files
+from rig import report, shard_files
 from shards import END, Shard, ns, pack_run
 from verdicts import culprits, stragglers
 
 NAMES = ["step", "work", "sum", "gc", "checkpoint"]
 STEP, WORK, SUM, GC, CHECKPOINT = range(1, 6)
-BEGIN, BEGIN_STEP, PROPERTY, KIND = 0, 3, 11, 1
+BEGIN, BEGIN_STEP, COUNT, PROPERTY, KIND = 0, 3, 6, 11, 1
 STEPS = 20
 
 
@@ -89,6 +91,23 @@ def test_a_cause_is_named_only_if_it_accounts_for_the_excess(cause, evidence, ad
     (culprit,) = stragglers()["stragglers"]
     assert (culprit["rank"], culprit["host"], culprit["cause"]) == (1, "n1", cause)
     assert evidence in culprit["evidence"]
+
+
+@pytest.mark.parametrize(("items", "cause"), [(300, "more_work"), (150, "unknown")])
+def test_more_work_is_the_cause_if_it_is_half_of_a_large_slowdown(items, cause):
+    for rank in range(3):
+        amount = int.from_bytes(struct.pack(">d", items if rank == 1 else 100), "little")
+        marks = steps(0.8 if rank == 1 else 0.1)
+        counted = [(time, COUNT, WORK, amount) for time, kind, *_ in marks if kind == BEGIN_STEP]
+        rank_shard(rank, sorted(marks + counted, key=lambda mark: mark[0])).write()
+    assert stragglers()["stragglers"][0]["cause"] == cause
+
+
+def test_a_wait_for_other_ranks_is_no_uneven_phase():
+    for rank in range(3):
+        marks = [mark for n in range(STEPS) for mark in step(n, 0.98 if n % 4 else 0.3)]
+        rank_shard(rank, marks).write()
+    assert "uneven_phase" not in [finding["kind"] for finding in report()["findings"]]
 
 
 def test_garbage_collection_is_a_cause_and_the_waste_is_priced_by_all_hosts_power():

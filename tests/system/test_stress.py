@@ -40,7 +40,9 @@ def losses(summary):
 
 
 def unrecorded_processes(summary):
-    found = re.search(r"phases of (\d+) process", " ".join(gap["message"] for gap in summary["gaps"]))
+    found = re.search(
+        r"phases of (\d+) process", " ".join(gap["message"] for gap in summary["gaps"])
+    )
     return int(found[1]) if found else 0
 
 
@@ -149,7 +151,10 @@ def test_a_thousand_threads_at_once_in_wave_after_wave():
     summary = endure(
         f"repeat {waves} [ repeat 1000 [ thread [ nest 1 task [ spans 3 a sleep 0.1 ] ] ] join ]"
     )
-    assert (counts(summary), losses(summary)) == ({"task": 1000 * waves, "task/a": 3000 * waves}, {})
+    assert (counts(summary), losses(summary)) == (
+        {"task": 1000 * waves, "task/a": 3000 * waves},
+        {},
+    )
 
 
 def test_a_storm_of_forks_beside_a_thread_that_marks():
@@ -162,7 +167,9 @@ def test_a_storm_of_forks_beside_a_thread_that_marks():
     )
     expected = {"beside": 2000 * waves, "a": 32 * waves, "b": 16 * waves, "c": 16 * waves}
     assert (counts(summary), losses(summary)) == (expected, {})
-    note(f"{48 * waves} forks; jobmeter's peak {summary['overhead']['peak_memory_bytes'] >> 20} MiB")
+    note(
+        f"{48 * waves} forks; jobmeter's peak {summary['overhead']['peak_memory_bytes'] >> 20} MiB"
+    )
 
 
 @pytest.mark.parametrize("seed", range(size(3, 30)))

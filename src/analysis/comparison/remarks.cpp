@@ -8,6 +8,7 @@
 #include <set>
 
 #include "analysis/units.hpp"
+#include "analysis/verdict.hpp"
 
 namespace jobmeter::analysis {
 namespace {
@@ -115,14 +116,6 @@ std::string list_changes(const Comparison::Candidate& candidate, Wanted wanted) 
 }
 
 }  // namespace
-
-bool has_energy_gap(const Summary& run) {
-  return run.energy.total_j &&
-         (!run.energy.unmetered_hosts.empty() ||
-          std::ranges::any_of(run.energy.domains, [&](const Summary::Domain& domain) {
-            return domain.in_total && ratio(domain.missing_s, run.run.wall_s) > 0.01;
-          }));
-}
 
 std::string fault_of(const Repeats& repeats) {
   for (const Summary& run : repeats.runs) {

@@ -8,9 +8,6 @@
 
 namespace jobmeter::analysis {
 
-/// Whether its energy leaves out a host, or some of the time.
-bool has_energy_gap(const Summary& run);
-
 /// Why a run's figures are not those of a whole, good run; empty if they are.
 std::string fault_of(const Repeats& repeats);
 

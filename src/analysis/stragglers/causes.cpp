@@ -128,7 +128,8 @@ Cause find_cause(const Field& field, const SlowRank& slow, const std::vector<Slo
   const float excess =
       static_cast<float>(slow.excess_s()) / median(slow.range.of(field.grid.length_s));
   const auto covers = [&](float share) { return share >= kCoveredShare * excess; };
-  const auto scales = [&](float ratio) { return ratio - 1 >= kCoveredShare * (slow.slowdown - 1); };
+  // Factors multiply, so it is their logarithms that share out a slowdown.
+  const auto scales = [&](double ratio) { return ratio >= std::pow(slow.slowdown, kCoveredShare); };
 
   for (const auto& [name, amount] : own.work) {
     const auto usual = peers.work.find(name);

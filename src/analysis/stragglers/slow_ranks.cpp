@@ -136,7 +136,7 @@ bool add_slow_ranks(Field& field, const PeerGroup& group, std::vector<SlowRank>&
     }
     found.push_back({group.ranks[rank], &group, suspect.episode.range, slow.phase,
                      slow.peers_s + slow.excess_s, slow.peers_s,
-                     std::isnan(slow.ratio) ? total.ratio : slow.ratio, total.ratio});
+                     std::isnan(slow.ratio) ? total.ratio : slow.ratio});
   }
   return true;
 }

@@ -11,7 +11,6 @@ struct SlowRank {
   std::uint32_t phase = 0;        ///< the innermost that explains the excess
   double own_s = 0, peers_s = 0;  ///< in that phase and a usual step of the range
   double slowdown = 0;
-  double total_slowdown = 0;  ///< of all its own time
 
   double excess_s() const { return own_s - peers_s; }
 };

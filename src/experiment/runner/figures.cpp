@@ -5,6 +5,7 @@
 #include "analysis/comparison/remarks.hpp"
 #include "analysis/comparison/spread.hpp"
 #include "analysis/summarize.hpp"
+#include "analysis/verdict.hpp"
 #include "experiment/runner/builtin.hpp"
 #include "experiment/runner/measure.hpp"
 #include "experiment/runner/pattern.hpp"

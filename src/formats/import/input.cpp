@@ -15,6 +15,8 @@ namespace {
 
 constexpr unsigned kBufferBytes = 1 << 20;
 constexpr int kLongestValueMib = 16;
+constexpr std::int64_t kMostExpansion = 200;  // traces reach 30
+constexpr std::int64_t kHarmlessBytes = 32 << 20;
 
 gzFile open_stream(const std::filesystem::path& path) {
   return path == "-" ? gzdopen(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "rb")
@@ -44,6 +46,11 @@ bool Input::refill() {
   end_ = at_ + std::max(size, 0);
   int status = Z_OK;
   gzerror(file_.get(), &status);
+  if (const std::int64_t packed = gzoffset(file_.get());
+      packed >= 0 && gztell(file_.get()) > kHarmlessBytes + kMostExpansion * packed) {
+    fail(fmt::format("the gzip data expands over {} times; if that is right, unpack it first",
+                     kMostExpansion));
+  }
   if (status == Z_OK) return size > 0;
   at_ = end_;
   if (status == Z_ERRNO) fail(fmt::format("cannot read: {}; check the disk", std::strerror(cause)));

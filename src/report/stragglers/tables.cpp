@@ -26,7 +26,7 @@ std::string rank_list(std::span<const std::int64_t> ranks) {
 
 Remark describe_culprit(const Stragglers::Culprit& culprit) {
   std::string who = fmt::format("Rank {}", culprit.rank);
-  if (!culprit.host.empty()) who += " on " + culprit.host;
+  if (!culprit.host.empty() && culprit.host != "unknown") who += " on " + culprit.host;
   who += culprit.slowdown ? fmt::format(": {:.2f} times its peers' time", *culprit.slowdown)
                           : ": last seen";
   who += culprit.phase.empty() ? " outside every phase" : " in " + format_path(culprit.phase);

@@ -1,0 +1,97 @@
+"""Small files that stand for huge ones are refused or absorbed, in bounded memory and CPU time."""
+
+import gzip
+import json
+import resource
+from pathlib import Path
+
+import cbor2
+import pytest
+import zstandard
+from rig import MIB, assert_refused, counts, gaps, jobmeter, shard_files
+from shards import SECOND, Shard, pack_run
+
+pytestmark = pytest.mark.uninstrumented
+READERS = [
+    ["report", "rec"],
+    ["watch", "--once", "rec"],
+    ["export", "rec", "--format=csv", "-o", "tables"],
+]
+
+
+def capped(*arguments):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (1024 * MIB,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+
+    return jobmeter(*arguments, preexec_fn=cap)
+
+
+def frame(kind, **fields):
+    return cbor2.dumps({"kind": kind, "clock": [SECOND, SECOND], **fields})
+
+
+def write_after_a_good_start(cbor):
+    """Returns the size of the good part."""
+    Shard("a", 0, 1).threads((1, [("work", 0, 1)])).write(is_running=True)
+    (shard,) = shard_files()
+    good = shard.read_bytes()
+    shard.write_bytes(good + zstandard.compress(cbor, 1))
+    assert shard.stat().st_size < MIB
+    return len(good)
+
+
+def marks(cuts=2, **thread):
+    thread = {"client": 1, "thread": 1, **thread}
+    return frame("marks", cuts=pack_run([SECOND]) + b"\3" * (cuts - 1), threads=[thread])
+
+
+PAST_LIMITS = {
+    "256 MiB": lambda: frame("names", names=[" " * 257 * MIB]),
+    "a million items": lambda: frame("marks", threads=None)[:-1]
+    + b"\x9a\2\0\0\0"
+    + b"\xa0" * 2**25,
+    "a million items in": lambda: frame("end", later=None)[:-1] + b"\x81" * 2**25 + b"\0",
+    "a million sampling times": lambda: marks(cuts=100_000_000),
+    "16 million readings": lambda: frame("samples", tables=[{"values": b"\1" * 100_000_000}]),
+    "readings of threads": lambda: frame("marks", cuts=b"\3" * 500_000, threads=[{}] * 500_000),
+}
+
+
+@pytest.mark.parametrize("limit", PAST_LIMITS)
+def test_a_frame_past_a_limit_is_refused_with_the_way_to_keep_the_rest(limit):
+    good = write_after_a_good_start(PAST_LIMITS[limit]())
+    for reader in READERS:
+        assert_refused(capped(*reader), 1, "a.shard", limit, f"truncate -s {good}`")
+    with shard_files()[0].open("r+b") as shard:
+        shard.truncate(good)
+    assert counts(json.loads(capped("report", "rec", "--format=json").stdout)) == {"work": 1}
+
+
+def test_spans_that_never_end_are_dropped_past_the_limit():
+    begins = 30_000_000
+    write_after_a_good_start(marks(codes=b"\x10" * begins, times=b"\2" * begins))
+    summary = json.loads(capped("report", "rec", "--format=json").stdout)
+    assert "dropped_spans" in gaps(summary)
+    assert summary["losses"]["dropped_spans"] == begins - 256
+    assert capped("watch", "--once", "rec").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("start", "filler"),
+    [
+        (b"phase,start_s,duration_s\n", b"\n"),
+        (b"phase,start_s,duration_s\n", b"a,0,1\n"),
+        (b'{"traceEvents":[', b'{"ph":"X","name":"a","pid":1,"ts":0,"dur":1},'),
+        (b'{"cpu_power":[', b"1,"),
+        (b'{"traceEvents":[', b" "),
+        (b'{"traceEvents":', b"["),
+    ],
+)
+def test_gigabytes_in_a_small_gzip_file_are_refused(start, filler):
+    block = gzip.compress(filler * (8 * MIB // len(filler)))
+    Path("bomb.gz").write_bytes(gzip.compress(start) + block * 500)
+    result = capped("import", "bomb.gz", "-o", "rec", "--interval", "1s")
+    assert_refused(result, 1, "bomb.gz:")
+    assert any(cause in result.stderr for cause in ("200 times", "16 MiB", "200 levels"))
+    assert not Path("rec").exists()
