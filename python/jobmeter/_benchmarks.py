@@ -16,6 +16,7 @@ class PowerHistogram:
 
     edges_w: tuple[float, ...]
     counts: tuple[int, ...]
+    of_all_readings: bool
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class BenchmarkRow:
     messages_per_s: Figure
     mean_w: Figure
     energy_j: Figure
+    values: tuple[Figure, ...]
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Benchmark:
     kind: str
     name: str
     passed: Optional[bool]
+    failure: Optional[str]
     size: Count
     block_size: Count
     grid_rows: Count
@@ -48,5 +51,7 @@ class Benchmark:
     duration_s: Figure
     energy_j: Figure
     mean_w: Figure
+    timing_error_s: Figure
     power_histogram: Optional[PowerHistogram]
+    columns: tuple[str, ...]
     rows: Rows[BenchmarkRow]

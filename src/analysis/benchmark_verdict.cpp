@@ -67,13 +67,14 @@ Remark judge_benchmarks(const Summary& summary) {
             ""};
   }
   const Benchmark& best = *std::ranges::max_element(all, {}, &Benchmark::flops_per_s);
-  const std::string among = fmt::format(" That is the {} of {} results.",
-                                        best.flops_per_s ? "fastest" : "first", all.size());
+  const auto rivals = std::ranges::count(all, best.kind, &Benchmark::kind);
+  const std::string among =
+      fmt::format(" That is the {} of {} results.", best.flops_per_s ? "fastest" : "first", rivals);
   return {
       "benchmark",
       fmt::format("{}.{}",
                   best.flops_per_s ? describe_solve(best, summary) : describe_curve(best, summary),
-                  all.size() > 1 ? among : ""),
+                  rivals > 1 ? among : ""),
       ""};
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -18,8 +19,15 @@ void answer(const std::string& text) {
   dup2(os::open_file("/dev/null", O_WRONLY).get(), STDOUT_FILENO);
 }
 
+void require_files() {
+  constexpr rlim_t kFewestFiles = 24;
+  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < kFewestFiles)
+    throw Error(fmt::format("the recorder needs {} open files; raise `ulimit -n`", kFewestFiles));
+}
+
 void serve(const Settings& settings, const std::string& ticket, Destination* destination) {
   os::shed_inheritance();
+  require_files();
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
   std::optional<Recorder> recorder;

@@ -291,6 +291,8 @@ class Actor {
     } else if (verb == "fork") {
       const Words body = block();
       if (fork() != 0) return true;
+      new (&stage.threads)
+          std::vector<std::thread>;  // the parent's can be neither joined nor freed
       Actor(body).perform();
       _exit(0);
     } else if (verb == "wait") {

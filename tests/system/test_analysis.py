@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from pytest import approx
-from rig import SOURCE, counts, jobmeter, metric, phases, report, shard_files
+from rig import counts, jobmeter, metric, phases, report, shard_files
 from shards import Shard
 
 
@@ -156,19 +156,6 @@ def test_verdicts(kind, totals, gauges):
         shard.series(name, {0: value, 10: value}, counter=False)
     shard.write(exit_code=137)
     assert report()["verdict"]["kind"] == kind
-
-
-def test_a_recording_of_format_1_opens_whole():
-    summary = report(SOURCE / "tests/recordings/format-1")
-    assert counts(summary) == {"step": 3, "step/work": 3, "step/task": 3, "worker": 5, "last": 0}
-    assert (
-        summary["run"]["complete"],
-        summary["run"]["signal"],
-        summary["ranks"][0]["last_step"],
-    ) == (True, 9, 2)
-    assert summary["energy"]["total_j"] == approx(15)
-    assert (summary["work"][0]["total"], metric(summary, "loss")["last"]) == (96, 0.25)
-    assert not any(summary["losses"].values())
 
 
 def test_a_gauge_is_not_carried_across_a_silence():

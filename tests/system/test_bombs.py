@@ -80,8 +80,8 @@ def test_spans_that_never_end_are_dropped_past_the_limit():
 @pytest.mark.parametrize(
     ("start", "filler"),
     [
-        (b"phase,start_s,duration_s\n", b"\n"),
-        (b"phase,start_s,duration_s\n", b"a,0,1\n"),
+        (b"rank,phase,start_s,duration_s\n", b"\n"),
+        (b"rank,phase,start_s,duration_s\n", b"0,a,0,1\n"),
         (b'{"traceEvents":[', b'{"ph":"X","name":"a","pid":1,"ts":0,"dur":1},'),
         (b'{"cpu_power":[', b"1,"),
         (b'{"traceEvents":[', b" "),

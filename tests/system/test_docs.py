@@ -150,5 +150,5 @@ def test_tables_agree_with_the_program():
 
 @pytest.mark.parametrize("page", [*PAGES, SOURCE / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text())
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
     assert [target for target in targets if not os.path.exists(page.parent / target)] == []

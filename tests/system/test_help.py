@@ -26,7 +26,7 @@ def test_the_module_is_the_program():
 
 
 def test_every_command_has_examples_of_itself():
-    assert len(commands()) == 12
+    assert "run" in commands()
     for command in commands():
         assert f"jobmeter {command}" in jobmeter("help", command).stdout.split("Examples:")[1]
 

@@ -211,7 +211,7 @@ def test_noise_over_the_arena_while_threads_mark(seed):
 
 
 @pytest.mark.uninstrumented
-@pytest.mark.parametrize("files", size([4, 7, 10, 13, 20, 32], range(4, 41)))
+@pytest.mark.parametrize("files", size([4, 7, 13, 23, 24, 32], range(4, 41)))
 def test_a_low_limit_on_open_files_is_refused_at_once_or_harmless(files):
     result = execute(
         *(PROGRAM, "run", "-q", "-o", "rec", ACTOR, "spans 5 a sleep 0.1 say done exit 3"),

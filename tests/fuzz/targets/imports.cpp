@@ -11,7 +11,7 @@ namespace jobmeter::fuzz {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr const char* kRecorded = JOBMETER_RECORDINGS "/format-1";
+constexpr const char* kRecorded = JOBMETER_RECORDINGS "/format-1-ranks";
 
 constexpr const char* kTrace = R"({"distributedInfo":{"rank":1,"world_size":2},"host_name":"n1",
 "baseTimeNanoseconds":1700000000000000000,"traceEvents":[

@@ -18,7 +18,7 @@ void overwrite(void* memory, std::size_t size, std::string_view bytes) {
 }
 
 /// The parts are the arena's header, its names, and its blocks, which appear one drain after
-/// another. An event's time counts from the start, or nearly all would be out of range.
+/// another. Times and claims count from the start, or nearly all would be out of range.
 bool run_ring(std::string_view input) {
   const Inputs parts = split(input);
   if (parts.size() < 3) return false;
@@ -34,7 +34,9 @@ bool run_ring(std::string_view input) {
   const auto memory = collector.add(1, getpid()).bytes();
   const protocol::Arena arena{memory.data(), memory.size()};
   const std::uint64_t start = protocol::read_ticks(false);
+  const std::uint64_t first_claim = arena.header().claims.exchange(0);
   overwrite(arena.base, sizeof(protocol::ArenaHeader), parts[0]);
+  arena.header().claims += first_claim;
   overwrite(arena.names(), arena.names_capacity(), parts[1]);
   for (std::uint32_t index = 0; index + 2 < parts.size() && index < 16; ++index) {
     Block& block = arena.block(index);
