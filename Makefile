@@ -16,7 +16,7 @@ export JOBMETER_SAMPLES ?= $(abspath ../shared/samples)
 .PHONY: build demo test system-tests stress check-threads lint check-macos check-arm64 wheel deb format fuzz bench screenshot clean
 .NOTPARALLEL:
 
-build: needs-build
+build: needs-build $(if $(filter sanitize thread fuzz,$(PRESET)),needs-clang)
 	cmake --preset $(PRESET) $(CMAKE_FLAGS) $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 	cmake --build $(BUILD) -j $(JOBS) $(addprefix --target ,$(TARGETS))
 
@@ -69,7 +69,7 @@ format: needs-lint $(VENV)/ready
 	@clang-format -i $(SOURCES)
 	$(VENV)/bin/ruff format
 
-fuzz: needs-fuzz
+fuzz: needs-test
 	$(MAKE) build PRESET=fuzz TARGETS='fuzz fuzz_seeds'
 	scripts/fuzz build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 

@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ def named_by_rule(job: Any, average: Any, factor: float) -> set[int]:
     return named
 
 
-RULES = {
+RULES: dict[str, Callable[[Any], set[int]]] = {
     "1.5 x the fastest rank": lambda job: named_by_rule(job, np.ma.mean, 1.5),
     "NVRx's score below 0.75": lambda job: named_by_rule(job, np.ma.median, 1 / 0.75),
 }

@@ -167,10 +167,8 @@ void sweep(std::vector<Cursor*>& heap) {
     Cursor& cursor = *heap.back();
     const std::int64_t run_until_ns =
         std::min(cursor.limit_ns, heap.size() > 1 ? heap.front()->mark.time_ns : kEndOfTime);
-    do {
-      cursor.process->apply(*cursor.thread, cursor.mark);
-      cursor.has_mark = cursor.reader.next(cursor.mark);
-    } while (cursor.has_mark && cursor.mark.time_ns <= run_until_ns);
+    cursor.has_mark =
+        cursor.process->apply_until(*cursor.thread, cursor.reader, cursor.mark, run_until_ns);
     if (cursor.has_mark && cursor.mark.time_ns <= cursor.limit_ns) {
       std::ranges::push_heap(heap, later);
     } else {

@@ -9,12 +9,28 @@ namespace {
 
 constexpr std::size_t kMostOpenSpans = 4'000'000;
 
+void open_coverage(RankPhase& phase, std::int64_t time_ns) {
+  if (phase.open_spans++ == 0) phase.open_since_ns = time_ns;
+}
+
 void close_coverage(RankPhase& phase, std::int64_t time_ns) {
   if (--phase.open_spans != 0) return;
   phase.coverage_ns += std::max<std::int64_t>(time_ns - phase.open_since_ns, 0);
   if (phase.lane != nullptr) [[unlikely]] {
     phase.lane->add(phase.open_since_ns, time_ns);
   }
+}
+
+void count_span(RankPhase& phase, std::int64_t begin_ns, std::int64_t end_ns, std::int64_t self_ns,
+                bool keeps_duration) {
+  const std::int64_t duration_ns = std::max<std::int64_t>(end_ns - begin_ns, 0);
+  ++phase.count;
+  phase.total_ns += duration_ns;
+  phase.self_ns += std::clamp<std::int64_t>(self_ns, 0, duration_ns);
+  if (keeps_duration) [[likely]] {
+    phase.shared->durations_ns.add(static_cast<double>(duration_ns));
+  }
+  close_coverage(phase, end_ns);
 }
 
 }  // namespace
@@ -37,17 +53,60 @@ ProcessReplay::Thread& ProcessReplay::thread(std::uint64_t serial) {
   return threads_.try_emplace(serial, serial, shares_).first->second;
 }
 
-void ProcessReplay::apply(Thread& thread, const Mark& mark) {
+/// Nearly all of a report's time is spent here, so the commonest marks are compiled into it.
+[[gnu::flatten]] bool ProcessReplay::apply_until(Thread& thread, MarkReader& reader, Mark& mark,
+                                                 std::int64_t until_ns) {
+  do {
+    if (finished_) [[unlikely]] {
+      return false;
+    }
+    if (mark.kind == MarkKind::begin) {
+      const std::int64_t end_ns = reader.end_of_leaf();
+      if (end_ns != kMissing && end_ns <= until_ns && add_leaf(thread, mark, end_ns)) {
+        reader.skip_end(end_ns);
+      } else {
+        begin_nested(thread, mark);
+      }
+    } else if (mark.kind == MarkKind::end) {
+      end(&thread, thread.last_span - mark.operand, mark.time_ns);
+    } else {
+      apply(thread, mark);
+    }
+    if (!reader.next(mark)) return false;
+  } while (mark.time_ns <= until_ns);
+  return true;
+}
+
+/// Does what its begin and its end would, without opening the span. False if it is no plain one.
+inline bool ProcessReplay::add_leaf(Thread& thread, const Mark& mark, std::int64_t end_ns) {
+  Span* parent = thread.nest.empty() ? nullptr : thread.find(thread.nest.back());
+  if (observer_ != nullptr || mark.operand - 1 >= names_.size() - 1 || thread.exited ||
+      (parent != nullptr && parent->past_limit)) [[unlikely]] {
+    return false;
+  }
+  RankPhase* phase =
+      child(parent != nullptr ? parent->phase : totals_.tree.root(rank_), names_[mark.operand]);
+  if (phase == nullptr) [[unlikely]] {
+    return false;
+  }
+  ++thread.last_span;
+  if (parent != nullptr && parent->open_children == 0)
+    parent->self_ns += mark.time_ns - std::exchange(parent->alone_since_ns, end_ns);
+  open_coverage(*phase, mark.time_ns);
+  thread.ledger.move_to(phase, mark.time_ns);
+  count_span(*phase, mark.time_ns, end_ns, end_ns - mark.time_ns, true);
+  thread.ledger.move_to(thread.spans.empty() ? nullptr : thread.spans.back().phase, end_ns);
+  return true;
+}
+
+[[gnu::noinline]] void ProcessReplay::apply(Thread& thread, const Mark& mark) {
   if (finished_) return;
   const auto number = static_cast<std::uint64_t>(mark.number);
   switch (mark.kind) {
     case MarkKind::begin_step:
       totals_.summary.ranks[rank_].last_step = mark.number;
       [[fallthrough]];
-    case MarkKind::begin:
-      if (!make_room(thread)) return;
-      begin(thread, mark, &thread, thread.nest.empty() ? 0 : thread.nest.back());
-      return thread.nest.push_back(thread.last_span);
+    case MarkKind::begin: return begin_nested(thread, mark);
     case MarkKind::begin_under:
       if (!make_room(thread)) return;
       return begin(thread, mark, find_thread(thread, mark.thread), number);
@@ -73,7 +132,13 @@ void ProcessReplay::apply(Thread& thread, const Mark& mark) {
   }
 }
 
-bool ProcessReplay::grow(Thread& thread) {
+inline void ProcessReplay::begin_nested(Thread& thread, const Mark& mark) {
+  if (!make_room(thread)) return;
+  begin(thread, mark, &thread, thread.nest.empty() ? 0 : thread.nest.back());
+  thread.nest.push_back(thread.last_span);
+}
+
+[[gnu::noinline]] bool ProcessReplay::grow(Thread& thread) {
   const std::size_t more = std::max<std::size_t>(thread.spans.capacity(), 1);
   if (totals_.span_room + more > kMostOpenSpans) {
     ++totals_.summary.losses.dropped_spans;
@@ -90,16 +155,15 @@ inline void ProcessReplay::begin(Thread& thread, const Mark& mark, Thread* paren
   Span* parent =
       parent_thread != nullptr && parent_number != 0 ? parent_thread->find(parent_number) : nullptr;
   RankPhase* above = parent != nullptr ? parent->phase : totals_.tree.root(rank_);
-  RankPhase* phase = parent != nullptr && parent->past_limit
-                         ? nullptr
-                         : totals_.tree.child(above, name(mark.operand).text);
+  RankPhase* phase =
+      parent != nullptr && parent->past_limit ? nullptr : child(above, name(mark.operand));
   const bool has_parent = parent != nullptr && phase != nullptr;
   if (has_parent && parent->open_children++ == 0)
     parent->self_ns += mark.time_ns - parent->alone_since_ns;
   if (phase == nullptr) [[unlikely]] {
     ++totals_.summary.losses.dropped_spans;
-  } else if (phase->open_spans++ == 0) {
-    phase->open_since_ns = mark.time_ns;
+  } else {
+    open_coverage(*phase, mark.time_ns);
   }
   Span& span = thread.spans.emplace_back();  // this may move the parent
   span.number = ++thread.last_span;
@@ -122,16 +186,8 @@ inline void ProcessReplay::end(Thread* owner, std::uint64_t number, std::int64_t
   }
   const bool is_past = span->has_facts && end_facts(*owner, *span, time_ns);
   if (!span->past_limit && !is_past) {
-    RankPhase& phase = *span->phase;
-    const std::int64_t duration_ns = std::max<std::int64_t>(time_ns - span->begin_ns, 0);
     if (span->open_children == 0) span->self_ns += time_ns - span->alone_since_ns;
-    ++phase.count;
-    phase.total_ns += duration_ns;
-    phase.self_ns += std::clamp<std::int64_t>(span->self_ns, 0, duration_ns);
-    if (observer_ == nullptr) [[likely]] {
-      phase.shared->durations_ns.add(static_cast<double>(duration_ns));
-    }
-    close_coverage(phase, time_ns);
+    count_span(*span->phase, span->begin_ns, time_ns, span->self_ns, observer_ == nullptr);
   }
   if (observer_ != nullptr) [[unlikely]] {
     observer_->end(span->handle, time_ns, true);

@@ -86,6 +86,10 @@ class ProcessReplay {
   /// Marks must come in order of time, over all threads of the host.
   void apply(Thread& thread, const Mark& mark);
 
+  /// Applies `mark`, and the reader's next ones up to that time. Returns whether `mark` then holds
+  /// a later one.
+  bool apply_until(Thread& thread, MarkReader& reader, Mark& mark, std::int64_t until_ns);
+
   /// The process has ended, or its shard has. Open spans are unfinished.
   void finish(std::int64_t time_ns);
   bool is_finished() const { return finished_; }
@@ -98,6 +102,7 @@ class ProcessReplay {
     const std::string* text;
     double* work = nullptr;
     GaugeStats* gauge = nullptr;
+    RankPhase* phase = nullptr;  ///< the last of this name
   };
 
   /// What few spans have. It outlives its span if that waits for its GPU time.
@@ -117,6 +122,12 @@ class ProcessReplay {
     ++totals_.summary.losses.refused_names;
     return names_[0];
   }
+  RankPhase* child(RankPhase* parent, Name& named) {
+    if (named.phase == nullptr || named.phase->parent != parent) [[unlikely]] {
+      named.phase = totals_.tree.child(parent, named.text);
+    }
+    return named.phase;
+  }
   Thread* find_thread(Thread& likely, std::uint64_t serial) {
     if (serial == likely.serial) return &likely;
     const auto found = threads_.find(serial);
@@ -127,6 +138,8 @@ class ProcessReplay {
     return thread.spans.size() < thread.spans.capacity() || grow(thread);
   }
   bool grow(Thread& thread);
+  bool add_leaf(Thread& thread, const Mark& mark, std::int64_t end_ns);
+  void begin_nested(Thread& thread, const Mark& mark);
   void begin(Thread& thread, const Mark& mark, Thread* parent_thread, std::uint64_t parent_number);
   void end(Thread* owner, std::uint64_t number, std::int64_t time_ns);
   void tell_begin(Thread& thread, const Mark& mark, Thread* parent_thread,

@@ -19,8 +19,9 @@ void ThreadLedger::book_cpu(std::int64_t cpu_ns, std::int64_t time_ns) {
     long_stay = stays_.back();
     stays_.pop_back();
   }
-  double brief_ns = 0;
-  for (const Stay& stay : stays_) brief_ns += static_cast<double>(stay.ns);
+  std::int64_t all_ns = 0;
+  for (const Stay& stay : stays_) all_ns += stay.ns;
+  const auto brief_ns = static_cast<double>(all_ns);
   const double busy = brief_ns > 0 ? std::min(left / brief_ns, 1.0) : 0;
   for (const Stay& stay : stays_) {
     if (stay.phase != nullptr) stay.phase->cpu_ns += busy * static_cast<double>(stay.ns);

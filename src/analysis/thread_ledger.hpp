@@ -21,7 +21,7 @@ class ThreadLedger {
   /// From now on the thread is in `phase`, or in none.
   void move_to(RankPhase* phase, std::int64_t time_ns) {
     if (time_ns > since_ns_) {
-      if (cpu_ns_ && stays_.size() < kMostStays) stays_.push_back({phase_, time_ns - since_ns_});
+      if (cpu_ns_) add_stay(time_ns - since_ns_);
       since_ns_ = time_ns;
     }
     for (Account& account : accounts_) book_energy(account, phase, time_ns);
@@ -58,6 +58,13 @@ class ThreadLedger {
     Exposure exposure;
     RecentEnergy recent;
   };
+
+  void add_stay(std::int64_t ns) {
+    if (stays_.size() == stays_.capacity() && stays_.size() >= kMostStays) return;
+    Stay& stay = stays_.emplace_back();  // a temporary would be copied through memory
+    stay.phase = phase_;
+    stay.ns = ns;
+  }
 
   void book_energy(Account& account, const RankPhase* next, std::int64_t time_ns) {
     EnergyShares& shares = *account.shares;

@@ -45,6 +45,9 @@ class VarintReader {
 
   /// 0 past the end.
   std::uint64_t next() {
+    if (at_ != end_ && static_cast<unsigned char>(*at_) < 0x80) [[likely]] {
+      return static_cast<unsigned char>(*at_++);
+    }
     std::uint64_t value = 0;
     for (unsigned shift = 0; at_ != end_; shift += 7) {
       const auto byte = static_cast<unsigned char>(*at_++);

@@ -199,6 +199,19 @@ class MarkReader {
     return true;
   }
 
+  /// The time of the next mark if that ends the span begun last, or else kMissing.
+  std::int64_t end_of_leaf() const {
+    if (VarintReader(codes_).next() != static_cast<std::uint8_t>(MarkKind::end)) return kMissing;
+    return apply_zigzag(time_, VarintReader(times_).next());
+  }
+
+  /// Passes over that mark.
+  void skip_end(std::int64_t time_ns) {
+    codes_.next();
+    times_.next();
+    time_ = time_ns;
+  }
+
  private:
   void read_span(Mark& mark) {
     mark.thread = arguments_.next();

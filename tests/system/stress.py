@@ -36,8 +36,11 @@ def open_in_every_format(recording="rec"):
     ]:
         Path("out").mkdir()
         result = jobmeter(*command, output, recording)
-        assert result.returncode == 0, result.stderr
-        assert os.path.getsize(output) > 0
+        if "has no spans or readings" in result.stderr:
+            assert (summary["phases"], summary["metrics"]) == ([], [])
+        else:
+            assert result.returncode == 0, result.stderr
+            assert os.path.getsize(output) > 0
         shutil.rmtree("out")
     result = jobmeter("watch", "--once", recording)
     assert (result.returncode, result.stderr) == (0, "")

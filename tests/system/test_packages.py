@@ -85,7 +85,8 @@ def test_the_deb():
         mkdir layers && mount -t tmpfs tmpfs layers
         for place in /usr /etc /var; do
           mkdir layers$place layers$place.work
-          mount -t overlay -o lowerdir=$place,upperdir=layers$place,workdir=layers$place.work o $place
+          layers=lowerdir=$place,upperdir=layers$place,workdir=layers$place.work
+          mount -t overlay -o $layers overlay $place
         done
         dpkg --install {deb}
         cc heat.c $(pkg-config --cflags --libs jobmeter)

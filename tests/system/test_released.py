@@ -32,7 +32,7 @@ PYTHON_NAMES = """
         found[name] = describe(thing)
         calls = {} if is_result else {name: thing}
         calls.update((f"{name}.{member}", getattr(thing, member, None)) for member in found[name])
-        found.update((f"{path}()", own) for path, call in calls.items() if (own := parameters(call)))
+        found.update((f"{key}()", own) for key, call in calls.items() if (own := parameters(call)))
     print(json.dumps({name: " ".join(words) for name, words in found.items()}))
 """
 

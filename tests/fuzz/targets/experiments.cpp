@@ -28,6 +28,7 @@ result = '(\d+)'
 better = "lower"
 [[benchmark]]
 type = "sleep"
+parameters = { duration = "1s" }
 [[monitor]]
 name = "log"
 start = "true"
