@@ -10,7 +10,8 @@ namespace {
 
 std::string letters_of(std::string_view name) {
   std::string letters;
-  for (const unsigned char letter : name) {
+  for (const char byte : name) {
+    const auto letter = static_cast<unsigned char>(byte);
     if (std::isalpha(letter) != 0) letters += static_cast<char>(std::tolower(letter));
   }
   return letters;
