@@ -32,6 +32,7 @@ parameters = { duration = "1s" }
 [[monitor]]
 name = "log"
 start = "true"
+stop = "true"
 )";
 
 bool run_plan(std::string_view input) {
