@@ -109,7 +109,9 @@ jobmeter_name make_name(MPI_Comm comm) {
 jobmeter_name name_in_attribute(MPI_Comm comm) {
   void* value = nullptr;
   int found = 0;
-  if (is_null(comm) || PMPI_Comm_get_attr(comm, name_key, &value, &found) != MPI_SUCCESS) return 0;
+  if (is_null(comm) ||
+      PMPI_Comm_get_attr(comm, name_key, static_cast<void*>(&value), &found) != MPI_SUCCESS)
+    return 0;
   if (found != 0) return static_cast<jobmeter_name>(reinterpret_cast<std::uintptr_t>(value));
   const jobmeter_name name = make_name(comm);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)

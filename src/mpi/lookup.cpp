@@ -127,16 +127,16 @@ Function find_next(const char* name, const void* caller) {
 }
 
 const Function* load_wrapper(Function init) {
-  static const Function* hooks = nullptr;
+  static const Function* loaded = nullptr;
   static bool has_tried = false;
-  if (has_tried) return hooks;
+  if (has_tried) return loaded;
   has_tried = true;
   // `init` may be another tool's, and a serial program's stand-in for MPI has no PMPI.
   void* real = reinterpret_cast<void*>(init);
   if (const Function behind = find_next("PMPI_Init", real)) real = reinterpret_cast<void*>(behind);
-  hooks = load_wrapper_for(file_at(real));
+  loaded = load_wrapper_for(file_at(real));
   dlerror();
-  return hooks;
+  return loaded;
 }
 
 void tell_missing(const char* name) {

@@ -46,7 +46,8 @@ struct Lock {
 
 Chain& chain_of(MPI_Request request) {
   std::uint64_t bits = 0;
-  std::memcpy(&bits, &request, sizeof request);  // NOLINT(bugprone-sizeof-expression)
+  // NOLINTNEXTLINE(bugprone-sizeof-expression)
+  std::memcpy(&bits, static_cast<const void*>(&request), sizeof request);
   return chains[bits * 0x9e3779b97f4a7c15 >> (64 - kChainBits)];
 }
 

@@ -232,16 +232,17 @@ class Actor {
     if (verb == "peers") jobmeter::set_peer_group(word());
     if (verb != "communication" && verb != "operation") return verb == "peers";
     const std::string& name = word();
-    const auto kind = static_cast<jobmeter::Communication::Kind>(integer());
+    const int kind = integer();
+    const auto known = [&] { return static_cast<jobmeter::Communication::Kind>(kind); };
     const std::string& group = word();
     const std::int64_t bytes = std::stoll(word());
     if (verb == "communication") {
       jobmeter_set_communication(stage.span(name), kind,
                                  group.empty() ? 0 : jobmeter_intern(group.c_str()), bytes);
     } else if (group.empty()) {
-      const jobmeter::Communication operation(name, kind, bytes);
+      const jobmeter::Communication operation(name, known(), bytes);
     } else {
-      const jobmeter::Communication operation(name, kind, bytes, group);
+      const jobmeter::Communication operation(name, known(), bytes, group);
     }
     return true;
   }

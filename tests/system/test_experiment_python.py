@@ -12,6 +12,7 @@ from rig import SOURCE, Job, execute, wait_until
 from snippets import assert_failures, run, script
 from test_docs import blocks
 
+pytestmark = pytest.mark.uninstrumented
 CLASSES = """
 import os, time
 

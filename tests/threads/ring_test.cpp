@@ -9,6 +9,7 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "annotate/attachment.hpp"
@@ -27,7 +28,10 @@ std::size_t copied_bytes = 0;
 
 std::atomic<std::uint32_t> current_epoch{kUndecided + 1};
 
-Guard::Guard() : errno_(0) { library_mutex.lock(); }
+Guard::Guard() : errno_(0) {
+  std::ignore = std::tie(errno_, cancellation_, signals_);
+  library_mutex.lock();
+}
 Guard::~Guard() { library_mutex.unlock(); }
 
 Seat take_seat() {

@@ -163,6 +163,7 @@ Snapshot LiveRecording::snapshot(std::int64_t now_ns) {
   std::vector<Host>& hosts = reader_->hosts;
   describe_ranks(hosts, reader_->shards, now_ns, snapshot);
   std::vector<Snapshot::Host> rows;
+  rows.reserve(hosts.size());
   reader_->update_metrics();
   for (const Host& host : hosts) {
     rows.push_back({host.name, State::ended, std::numeric_limits<double>::infinity(),

@@ -104,10 +104,9 @@ void StepCollector::take_pacer(const Span& span) {
 
 Place* StepCollector::place_of(const Span& span, Handle handle) {
   auto& open = span.rank->log.open;
-  for (auto at = open.rbegin(); at != open.rend(); ++at) {
-    if (at->first == handle) return &at->second;
-  }
-  return nullptr;
+  const auto at = std::find_if(open.rbegin(), open.rend(),
+                               [&](const auto& entry) { return entry.first == handle; });
+  return at != open.rend() ? &at->second : nullptr;
 }
 
 void StepCollector::start_counting(Handle handle) {

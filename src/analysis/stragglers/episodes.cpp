@@ -122,9 +122,9 @@ std::vector<Episode> find_episodes(const Matrix& time_s, const EpisodeTest& test
   Matrix upper_s;
   const Matrix peers_s = time_s.medians_of_others(&upper_s);
   const Matrix rises = rises_of(time_s, peers_s, test);
-  std::vector<Range> ranges;
+  std::vector<Range> ranges(rises.ranks());
   for (std::size_t rank = 0; rank < rises.ranks(); ++rank)
-    ranges.push_back(find_candidate(rises[rank], test.least_rise));
+    ranges[rank] = find_candidate(rises[rank], test.least_rise);
 
   std::vector<Episode> episodes;
   for (std::size_t rank = 0; rank < rises.ranks(); ++rank) {

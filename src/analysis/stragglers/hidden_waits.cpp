@@ -134,6 +134,7 @@ void find_hidden_waits(Field& field) {
       field.take_for_waiting(phase);
   }
   std::vector<RankSet> sets;
+  sets.reserve(field.groups.size());
   for (const PeerGroup& group : field.groups) sets.push_back(group.ranks);
   // Different groups may split equal times differently, and be none the worse for it.
   for (const bool across_groups : {false, true}) {

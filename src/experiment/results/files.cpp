@@ -127,7 +127,7 @@ void write_cases(const Results& results, const CaseColumns& columns) {
       value ? row.number(value->mean).number(value->margin) : row.word(",");
     }
     row.text_if_any(sums.what.unit);
-    (sums.on_pareto_front ? row.flag(*sums.on_pareto_front) : row.word("")).write_to(file);
+    row.flag(sums.on_pareto_front).write_to(file);
   }
   file.commit();
 }

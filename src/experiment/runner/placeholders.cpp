@@ -33,12 +33,10 @@ class Quoting {
     const char inner = innermost();
     if (inner == '#') {
       if (c == '\n') open_.pop_back();
-    } else if (inner != '\'' && before == '\\') {
+    } else if (inner == '\'' ? c != inner : before == '\\') {
       previous_ = '_';
     } else if (c == inner) {
       open_.pop_back();
-    } else if (inner == '\'') {
-      previous_ = '_';
     } else if (c == '(' && (inner != '"' || before == '$')) {
       open_ += ')';
     } else if (c == '`' || (inner != '"' && (c == '"' || c == '\'' || starts_comment(before, c)))) {

@@ -113,9 +113,8 @@ void Site::prepare() {
 
 void Site::recover() {
   if (is_only_here_) return;
-  std::vector<std::string> probes;
-  for (std::size_t i = 0; i < control_.size(); ++i)
-    probes.push_back("test -d " + quoted_path(tools(i)));
+  std::vector<std::string> probes(control_.size());
+  for (std::size_t i = 0; i < probes.size(); ++i) probes[i] = "test -d " + quoted_path(tools(i));
   if (control_.run(probes, check_).empty()) return;
   install_tools();
   spread_directory(place_, scratch_ / "bin", check_);
