@@ -70,7 +70,7 @@ format: needs-lint $(VENV)/ready
 	$(VENV)/bin/ruff format
 
 fuzz: needs-test
-	$(MAKE) build PRESET=fuzz TARGETS='fuzz fuzz_seeds'
+	$(MAKE) build PRESET=fuzz TARGETS='fuzzer fuzz_seeds'
 	scripts/fuzz build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: needs-test needs-bench needs-screenshot $(VENV)/ready build
