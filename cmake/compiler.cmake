@@ -22,6 +22,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   # It gives this from inside libstdc++ 12, for any std::stable_sort.
   add_compile_options(-Wno-deprecated-declarations)
 endif()
+# Absurd numbers in a file must not make arithmetic undefined. Tests have sane ones, and there the
+# sanitizer still looks for overflow.
+if(NOT JOBMETER_SANITIZE OR JOBMETER_SANITIZE MATCHES fuzzer)
+  add_compile_options(-fwrapv)
+endif()
 if(JOBMETER_SANITIZE)
   add_compile_options(-fsanitize=${JOBMETER_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

@@ -1,5 +1,6 @@
 #include "analysis/track.hpp"
 
+#include <limits>
 #include <utility>
 
 #include "analysis/units.hpp"
@@ -30,6 +31,7 @@ std::optional<CounterSteps::Step> CounterSteps::add(std::size_t shard, std::int6
 
 std::int64_t Rhythm::holds_until(std::int64_t from_ns, std::int64_t to_ns) {
   // A sensor that has really slowed down is followed within a few readings.
+  period_ns_ = std::min(period_ns_, std::numeric_limits<std::int64_t>::max() / 4);
   const std::int64_t longest_ns = std::max(4 * period_ns_, 3 * kSecond);
   const bool is_silence = period_ns_ > 0 && to_ns - from_ns > longest_ns;
   const std::int64_t until_ns = is_silence ? from_ns + period_ns_ : to_ns;

@@ -68,7 +68,13 @@ struct FieldWriter {
 
 struct FieldReader {
   const Json& entry;
-  void operator()(const char* key, auto& value) const { entry.at(key).get_to(value); }
+  template <typename Value>
+  void operator()(const char* key, Value& value) const {
+    // The library would convert any other number unchecked. Asking for a string throws.
+    if (std::is_integral_v<Value> && entry.at(key).is_number_float())
+      entry.at(key).get_ref<const std::string&>();
+    entry.at(key).get_to(value);
+  }
   void operator()(const char* key, Figure& value) const {
     if (!entry.at(key).is_null()) value = entry.at(key).get<double>();
   }
