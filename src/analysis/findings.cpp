@@ -45,6 +45,19 @@ void find_in_resources(const Summary& summary, const Symptoms& symptoms, Remarks
   }
 }
 
+/// How long that takes is up to the other ranks.
+bool is_mostly_communication(const Summary::Phase& phase, const Summary& summary) {
+  const Summary::Phase* const end = summary.phases.data() + summary.phases.size();
+  for (const Summary::Phase* part = &phase;
+       part != end && (part == &phase || part->path.size() > phase.path.size()); ++part) {
+    if (part->total_s > phase.total_s / 2 &&
+        std::ranges::count(summary.communication, part->path.back(),
+                           &CommunicationTotal::operation) > 0)
+      return true;
+  }
+  return false;
+}
+
 void find_in_phases(const Summary& summary, Remarks& findings) {
   const Summary::Phase* uneven = nullptr;
   double marked_share = 0;
@@ -54,10 +67,7 @@ void find_in_phases(const Summary& summary, Remarks& findings) {
     const double p50_s = phase.p50_s.value_or(0);
     const bool long_tail = phase.count >= 20 && phase.share > 0.1 && phase.p95_s > 3 * p50_s &&
                            phase.mean_s > 1.5 * p50_s && phase.p95_s > 1e-3;
-    // How long communication takes is up to the other ranks.
-    if (!long_tail || std::ranges::count(summary.communication, phase.path.back(),
-                                         &CommunicationTotal::operation) > 0)
-      continue;
+    if (!long_tail || is_mostly_communication(phase, summary)) continue;
     if (uneven == nullptr || phase.total_s > uneven->total_s / 2) uneven = &phase;
   }
   if (uneven != nullptr) {

@@ -10,7 +10,8 @@ namespace jobmeter {
 std::string format_number(double value) {
   const double size = std::abs(value);
   if (size == 0) return "0";
-  if (size < 0.1 || size >= 1e6) return fmt::format("{:.3g}", value);
+  if (size < 0.1 || size >= 1e12) return fmt::format("{:.3g}", value);
+  if (size >= 1e6) return (value < 0 ? "-" : "") + format_count(std::llround(size));
   return fmt::format("{:.{}f}", value, size < 0.9995 ? 3 : size < 9.995 ? 2 : size < 99.95 ? 1 : 0);
 }
 

@@ -84,8 +84,14 @@ std::string wrap(std::string_view first, std::string_view text, std::size_t colu
   for (;;) {
     std::size_t bytes = fitting(text, columns - indent);
     if (bytes == text.size()) return lines.append(text) + "\n";
-    const std::size_t space = text.rfind(' ', bytes);
-    if (space != std::string_view::npos && space > 0) bytes = space;
+    std::size_t space = text.rfind(' ', bytes);
+    const auto is_break = [&] { return space != std::string_view::npos && space > 0; };
+    if (is_break()) bytes = space;
+    // A number stays with its unit.
+    if (is_break() && text[space - 1] >= '0' && text[space - 1] <= '9') {
+      space = text.rfind(' ', space - 1);
+      if (is_break() && bytes - space < 12) bytes = space;
+    }
     lines.append(text.substr(0, bytes)).append("\n").append(indent, ' ');
     text = trim(text.substr(bytes));
   }

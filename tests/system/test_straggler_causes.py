@@ -110,6 +110,17 @@ def test_a_wait_for_other_ranks_is_no_uneven_phase():
     assert "uneven_phase" not in [finding["kind"] for finding in report()["findings"]]
 
 
+def test_nor_is_the_phase_that_holds_the_wait():
+    for rank in range(3):
+        marks = []
+        for n in range(STEPS):
+            end = n + (0.02 if n % 4 else 0.7)
+            marks += [(n, BEGIN, WORK), (n, BEGIN, SUM), (n, PROPERTY, KIND, 2)]
+            marks += [(end, END, 0), (end, END, 1)]
+        rank_shard(rank, marks).write()
+    assert "uneven_phase" not in [finding["kind"] for finding in report()["findings"]]
+
+
 def test_garbage_collection_is_a_cause_and_the_waste_is_priced_by_all_hosts_power():
     for rank in range(3):
         shard = rank_shard(rank, steps(0.7 if rank == 2 else 0.1, GC))

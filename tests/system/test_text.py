@@ -99,3 +99,8 @@ def test_the_format_follows_the_extension_and_all_json_fits_the_schema():
     assert "CPU time" in Path("rec/report.txt").read_text()
     assert jobmeter("report", "rec", "-o", "R.JSON").stdout == ""
     SCHEMA.validate(json.loads(Path("R.JSON").read_text()))
+
+
+def test_millions_are_written_out():
+    record("gauge balance -1234567.8")
+    assert " -1,234,568 " in jobmeter("report", "rec").stdout

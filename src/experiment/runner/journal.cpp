@@ -70,9 +70,8 @@ struct FieldReader {
   const Json& entry;
   template <typename Value>
   void operator()(const char* key, Value& value) const {
-    // The library would convert any other number unchecked. Asking for a string throws.
-    if (std::is_integral_v<Value> && entry.at(key).is_number_float())
-      entry.at(key).get_ref<const std::string&>();
+    // The library would convert it unchecked.
+    if (std::is_integral_v<Value> && entry.at(key).is_number_float()) throw std::range_error(key);
     entry.at(key).get_to(value);
   }
   void operator()(const char* key, Figure& value) const {
@@ -111,7 +110,7 @@ std::int64_t replay_journal(const fs::path& path, History& history) {
   for (int number = 1; std::getline(file, line) && !file.eof(); ++number) {
     try {
       take_entry(Json::parse(line), history);
-    } catch (const Json::exception&) {
+    } catch (const std::exception&) {
       throw Error(fmt::format("{} is damaged at line {}; remove its directory to begin anew",
                               path.string(), number));
     }
