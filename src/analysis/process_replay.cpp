@@ -256,7 +256,7 @@ void ProcessReplay::finish(std::int64_t time_ns) {
     thread.ledger.move_to(nullptr, time_ns);
     for (const Span& span : thread.spans) {
       if (span.phase == nullptr || span.past_limit) continue;
-      if (span.has_facts && facts_.at({serial, span.number}).past_duration_ns) continue;
+      if (span.has_facts && facts_[{serial, span.number}].past_duration_ns) continue;
       ++span.phase->unfinished;
       span.phase->unfinished_ns += std::max<std::int64_t>(time_ns - span.begin_ns, 0);
       close_coverage(*span.phase, time_ns);

@@ -125,7 +125,8 @@ void ProcessReplay::add_past(Thread& thread, Span* parent, RankPhase& phase, con
 
 /// Returns whether it is a past span, which has been counted already.
 bool ProcessReplay::end_facts(const Thread& owner, const Span& span, std::int64_t time_ns) {
-  const auto found = facts_.find({owner.serial, span.number});
+  // Damaged marks can give two spans one number, and the other may have taken its facts along.
+  const auto found = facts_.try_emplace({owner.serial, span.number}).first;
   const Facts facts = found->second;
   if (!facts.awaits_gpu) facts_.erase(found);
   const std::int64_t duration_ns =

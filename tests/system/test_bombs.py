@@ -95,3 +95,13 @@ def test_gigabytes_in_a_small_gzip_file_are_refused(start, filler):
     assert_refused(result, 1, "bomb.gz:")
     assert any(cause in result.stderr for cause in ("200 times", "16 MiB", "200 levels"))
     assert not Path("rec").exists()
+
+
+def test_spans_with_one_number_do_no_harm():
+    renumber, begin, gpu_time, end = 8, 0x10, 0x4B, 1
+    twin = [renumber, begin, gpu_time]
+    codes = bytes([*twin, *twin, gpu_time, end])
+    arguments = bytes([9, 1, 9, 1, 2])
+    write_after_a_good_start(marks(codes=codes, times=b"\2" * len(codes), arguments=arguments))
+    for reader in READERS:
+        assert capped(*reader).returncode == 0

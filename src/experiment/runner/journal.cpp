@@ -71,7 +71,8 @@ struct FieldReader {
   template <typename Value>
   void operator()(const char* key, Value& value) const {
     // The library would convert it unchecked.
-    if (std::is_integral_v<Value> && entry.at(key).is_number_float()) throw std::range_error(key);
+    if (!std::is_floating_point_v<Value> && entry.at(key).is_number_float())
+      throw std::range_error(key);
     entry.at(key).get_to(value);
   }
   void operator()(const char* key, Figure& value) const {
