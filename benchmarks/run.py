@@ -19,11 +19,11 @@ from bench import JOBMETER, MIB, RUN, SPAN_COST, output_of, run_named, show
 
 # The job times itself, since start_up() has what comes before and after it.
 TIMED_XZ = """
-import subprocess, time
+import resource, subprocess, time
 xz = "xz -1 -T0 --block-size=256KiB -c text".split()
 started = time.perf_counter()
 subprocess.run(xz, stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - started)
+print(time.perf_counter() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
 """
 
 
@@ -87,18 +87,21 @@ def slowdown() -> None:
         random.Random(1).randbytes(3 * MIB).hex() * len(os.sched_getaffinity(0))
     )
 
-    def seconds(*wrapper: str) -> float:
-        return float(output_of(*wrapper, sys.executable, "-c", TIMED_XZ))
+    def times(*wrapper: str) -> tuple[float, float]:
+        """Over its own CPU time, a run's time does not depend on that speed at all."""
+        wall_s, cpu_s = map(float, output_of(*wrapper, sys.executable, "-c", TIMED_XZ).split())
+        return wall_s, wall_s / cpu_s
 
-    def one_round() -> float:
-        first, second, third, fourth = seconds(), seconds(*RUN), seconds(*RUN), seconds()
-        return (second + third) / (first + fourth) - 1
+    def one_round() -> list[float]:
+        runs = zip(times(), times(*RUN), times(*RUN), times())
+        return [(second + third) / (first + fourth) - 1 for first, second, third, fourth in runs]
 
     rounds = [one_round() for _ in range(int(os.environ.get("ROUNDS", "100")))]
-    mean = statistics.fmean(rounds)
-    margin = 1.96 * statistics.stdev(rounds) / len(rounds) ** 0.5
-    result = f"{mean:.2%} slower; 95 % interval {mean - margin:.2%} to {mean + margin:.2%}"
-    show("xz on all cores", result, "0.5 %", mean + margin < 0.005)
+    for what, changes in zip(("xz on all cores", "  over its CPU time"), zip(*rounds)):
+        mean = statistics.fmean(changes)
+        margin = 1.96 * statistics.stdev(changes) / len(changes) ** 0.5
+        result = f"{mean:.2%} slower; 95 % interval {mean - margin:.2%} to {mean + margin:.2%}"
+        show(what, result, "0.5 %", mean + margin < 0.005)
 
 
 if __name__ == "__main__":
