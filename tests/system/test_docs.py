@@ -51,6 +51,7 @@ def shell():
     Path("solver").symlink_to(BUILD / "examples/heat")
     Path("plan.toml").write_text(blocks(SOURCE / "docs/experiments.md", "toml")[0])
     Path("app.cpp").write_text(blocks(SOURCE / "docs/marking.md", "cpp")[0])
+    Path("Makefile").write_text("all: a.o b.o\n%.o:\n\t$(CXX) -c -x c++ /dev/null -o $@\n")
     (spans,) = blocks(SOURCE / "docs/importing.md", "csv")
     Path("spans.csv").write_text(spans)
     event = {"ph": "X", "name": "work", "pid": 1, "tid": 1, "ts": 0, "dur": 5}
@@ -87,6 +88,12 @@ def examples_in_help():
 @pytest.mark.parametrize("page", [p for p in PAGES if documented_commands(p)], ids=lambda p: p.name)
 def test_commands_run(shell, page):
     shell(line for line in documented_commands(page) if not line.startswith("mpirun"))
+
+
+@pytest.mark.uninstrumented
+def test_a_build_gets_a_role_for_each_target(shell):
+    shell(line for line in documented_commands(SOURCE / "docs/running.md") if "make" in line)
+    assert {role["name"] for role in report("build.jobmeter")["roles"]} == {"main", "a.o", "b.o"}
 
 
 def test_examples_in_the_help_run(shell, monkeypatch):
