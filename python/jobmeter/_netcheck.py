@@ -56,7 +56,7 @@ class NetworkCheck:
     """It is true if the network is healthy. None means that a figure was not measured."""
 
     healthy: bool
-    verdict: str
+    message: str
     bad_nodes: tuple[str, ...]
     bad_links: tuple[tuple[str, ...], ...]
     findings: Rows[Finding] = field(repr=False)

@@ -51,7 +51,7 @@ def shell():
     Path("solver").symlink_to(BUILD / "examples/heat")
     Path("plan.toml").write_text(blocks(SOURCE / "docs/experiments.md", "toml")[0])
     Path("app.cpp").write_text(blocks(SOURCE / "docs/marking.md", "cpp")[0])
-    Path("Makefile").write_text("all: a.o b.o\n%.o:\n\t$(CXX) -c -x c++ /dev/null -o $@\n")
+    Path("Makefile").write_text("all: a.o b.o\na.o b.o:\n\t$(CXX) -c -x c++ /dev/null -o $@\n")
     (spans,) = blocks(SOURCE / "docs/importing.md", "csv")
     Path("spans.csv").write_text(spans)
     event = {"ph": "X", "name": "work", "pid": 1, "tid": 1, "ts": 0, "dur": 5}
@@ -77,6 +77,11 @@ def shell():
 def documented_commands(page):
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
     return [line for line in lines if not line.startswith(RUN_ELSEWHERE)]
+
+
+def test_no_page_has_leftovers_of_an_edit():
+    leftover = re.compile(r"^(<{7}|={7}|>{7})|@[A-Z]+@", re.M)
+    assert [page.name for page in PAGES if leftover.search(page.read_text())] == []
 
 
 def examples_in_help():

@@ -128,7 +128,7 @@ def test_in_a_slurm_job_it_takes_the_jobs_nodes_and_needs_no_ssh():
             hosts.throttle(name, CAP_MBIT)
         job = ["salloc", "--quiet", "--nodelist=h[2-3]", "--ntasks=4"]
         network = checked(hosts.run("h1", *job, PROGRAM, "netcheck", "--format=json", env=env))
-    assert network["verdict"] == "All 2 hosts are healthy."
+    assert network["message"] == "All 2 hosts are healthy."
     assert [node["name"] for node in network["nodes"]] == ["h2", "h3"]
     assert all(link["latency_s"] and link["bandwidth_bits_per_s"] for link in network["links"])
 

@@ -173,7 +173,7 @@ std::string render_html(const Result& result) {
 <main><section id="overview"><header><p class="brand"><b>jobmeter</b>Network check</p></header>
 <h1>{}</h1><p class="lead">{}</p>{}</section>
 )",
-      html::kStyles, kMatrixStyles, html::text(result.verdict),
+      html::kStyles, kMatrixStyles, html::text(result.message),
       html::with_micro(describe_check(result)), finding_list(result.findings));
   for (const Matrix& matrix : Matrix::both(result)) page += matrix_section(matrix);
   page += html::section("hosts", "Hosts", html::table(node_rows(result)));

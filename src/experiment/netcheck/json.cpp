@@ -50,7 +50,7 @@ std::string render_json(const Result& result) {
   }
   Json out = {{"schema", 1},
               {"healthy", result.healthy},
-              {"verdict", result.verdict},
+              {"message", result.message},
               {"bad_nodes", result.bad_nodes},
               {"bad_links", result.bad_links},
               {"findings", findings},

@@ -76,7 +76,7 @@ struct Result {
   std::vector<std::string> bad_nodes;
   std::vector<std::vector<std::string>> bad_links;
   std::vector<std::string> gaps;  ///< what was not measured, and why
-  std::string verdict;
+  std::string message;            ///< the verdict, for people
   bool healthy = false;
 
   bool is_sampled() const { return links.size() < nodes.size() * (nodes.size() - 1); }

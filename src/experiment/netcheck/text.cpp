@@ -89,7 +89,7 @@ std::string finding_lines(const Result& result, const report::Style& style) {
 }  // namespace
 
 std::string render_text(const Result& result, const report::Style& style) {
-  std::string text = style.bold(report::wrap("", result.verdict)) +
+  std::string text = style.bold(report::wrap("", result.message)) +
                      report::wrap("", describe_check(result)) + finding_lines(result, style);
   for (const Matrix& matrix : Matrix::both(result)) {
     if (!matrix.median || result.nodes.size() > kMostWithSigns) continue;

@@ -58,18 +58,18 @@ void sum_up(Result& result, const Settings& settings) {
         format_count(static_cast<std::int64_t>(hosts * (hosts - 1) / 2)), hosts - 1));
   }
   if (!result.findings.empty()) {
-    result.verdict = name_the_bad(result);
+    result.message = name_the_bad(result);
   } else if (hosts == 1) {
     result.healthy = true;
-    result.verdict =
+    result.message =
         fmt::format("{} answers; one host has no link to measure.", result.nodes[0].name);
   } else if (lacks_latency && settings.max_latency_s) {
-    result.verdict = "The limit on latency could not be checked on every host.";
+    result.message = "The limit on latency could not be checked on every host.";
   } else if (lacks_bandwidth && settings.min_bits_per_s) {
-    result.verdict = "The limit on bandwidth could not be checked on every host.";
+    result.message = "The limit on bandwidth could not be checked on every host.";
   } else {
     result.healthy = true;
-    result.verdict =
+    result.message =
         result.median_latency_s || result.median_bits_per_s
             ? fmt::format("All {} hosts are healthy.", hosts)
             : fmt::format("All {} hosts take a login, but no link was measured.", hosts);
