@@ -103,17 +103,15 @@ def test_idle_power_is_taken_off():
         power-model = "50:50.001"
         [[benchmark]]
         type = "sleep"
-        parameters.duration = "200ms"
+        parameters.duration = "20ms"
         """
     )
     assert "Energy is estimated" in experiment().stdout
     found = results()
     (case,) = found["cases"]
-    idle = found["runs"][0]
-    assert found["idle_w"] == pytest.approx(idle["energy_j"] / idle["time_s"])
-    assert case["time_s"]["mean"] >= 0.2
-    rest = case["energy_j"]["mean"] - found["idle_w"] * case["time_s"]["mean"]
-    assert case["energy_above_idle_j"]["mean"] == pytest.approx(rest)
+    assert case["time_s"]["mean"] >= 0.02
+    assert [found["idle_w"], case["mean_w"]["mean"]] == pytest.approx([50, 50], rel=1e-3)
+    assert abs(case["energy_above_idle_j"]["mean"]) < case["energy_j"]["mean"] / 1000
 
 
 def test_failures_are_recorded_and_the_rest_go_on():
@@ -174,6 +172,15 @@ def test_values_stay_text():
     got = [path.read_text() for path in sorted(Path("it's $HOME").glob("runs/*/*/got"))]
     assert got == [f"{v}|x{v}|y{v}|{v}|'{v}|.|{{ v }}|" for v in values]
     assert not Path("bad").exists()
+
+
+def test_numbers_stay_as_they_were_typed():
+    plan = """[[benchmark]]\r
+    command = "echo {v} >> got"\r
+    parameters = { w = "é€",\tv = [3.1, 3.10, 1.0, 1e-3, -1_000.50] }"""
+    Path("plan.toml").write_text("\ufeff" + plan, newline="")
+    experiment()
+    assert lines_of("got") == ["3.1", "3.10", "1.0", "1e-3", "-1000.50"]
 
 
 def test_the_bar_on_a_terminal():

@@ -17,7 +17,7 @@ MISTAKES = [
     ('\ncooldown = "5 parsecs"\n' + GOOD, ":2: cooldown:", "not a duration"),
     ('hosts = ["a", "-oProxyCommand=x"]\n' + GOOD, ":1: hosts:", "-oProxyCommand"),
     ("warmup = 1\nWarmup = 2\n" + GOOD, "warmup:", "twice"),
-    (GOOD + "repeats = 2", ":5: repeats:", "a benchmark has no such key"),
+    (GOOD + "repeats = 2", ":5: repeats:", "no such key; move it to the top"),
     (GOOD + 'result = "(\\d+)"', ":5: ", "single quotes"),
     (GOOD + '[recording]\nsensors = ["cpu", "nope"]', ":6: sensors:", "nope"),
     (GOOD + '[recording]\npower_model = "high"', ":6: power-model:", "high"),

@@ -40,7 +40,7 @@ std::string benchmark_section(const Results& results, const BenchmarkResult& ben
       html::text(benchmark.name, html::kLongestName),
       fmt::format(R"(<dl class="facts winners">{}</dl>{}<p class="note">{}</p>)"
                   R"(<div class="drawings">{}<div>{}{}{}</div></div>)",
-                  winners, html::table(rows), kLegend, draw_trade_off(results, benchmark),
+                  winners, html::table(rows), legend(results), draw_trade_off(results, benchmark),
                   draw_bars(results, benchmark, &CaseResult::time_s, "Time"),
                   draw_bars(results, benchmark, &CaseResult::energy_j, "Energy"),
                   draw_bars(results, benchmark, &CaseResult::result, "Result")));

@@ -21,8 +21,9 @@ CaseResult sum_up(const Case& what, const std::vector<const Run*>& runs, Figure 
     if (!run->energy_j) continue;
     energy_j.push_back(*run->energy_j);
     energy_delay_j_s.push_back(*run->energy_j * *run->time_s);
-    if (const Figure power_w = ratio(run->energy_j, run->time_s)) mean_w.push_back(*power_w);
-    if (idle_w) above_idle_j.push_back(*run->energy_j - *idle_w * *run->time_s);
+    if (run->mean_w) mean_w.push_back(*run->mean_w);
+    if (const Figure idle_share = ratio(idle_w, run->mean_w))
+      above_idle_j.push_back(*run->energy_j * (1 - *idle_share));
   }
   sums.time_s = estimate(time_s);
   sums.energy_j = estimate(energy_j);
@@ -115,8 +116,7 @@ Results analyse(Experiment experiment) {
     results.failed_runs += run.failure.empty() ? 0 : 1;
     results.energy_estimated |= run.energy_j && run.energy_estimated;
     if (run.kind == RunKind::measured) measured.at(run.case_index).push_back(&run);
-    if (run.kind == RunKind::idle && run.failure.empty())
-      results.idle_w = ratio(run.energy_j, run.time_s);
+    if (run.kind == RunKind::idle && run.failure.empty()) results.idle_w = run.mean_w;
   }
   for (std::size_t i = 0; i < cases.size(); ++i) {
     results.cases.push_back(sum_up(cases[i], measured[i], results.idle_w));

@@ -49,6 +49,7 @@ struct Run {
   double elapsed_s = 0;                 ///< with set-up, cool-down and all else
 
   Figure time_s, energy_j, result;
+  Figure mean_w;  ///< over the time of the readings, which begin before the run and end after it
   bool energy_estimated = false;
 
   // Expetator's fullname, its duration column if a Python benchmark gave one, and its leverages'.

@@ -46,7 +46,8 @@ std::string render_text(const Results& results, const report::Style& style) {
       text += report::wrap(fmt::format("  {:21}", goal), printable(winner));
   }
   text += failure_lines(results);
-  text += fmt::format("\n{}\n", style.faint(kLegend));
+  const std::string signs = legend(results);
+  text += signs.empty() ? "\n" : fmt::format("\n{}\n", style.faint(signs));
   for (const std::string& note : results.notes) text += report::wrap("", note);
   const std::string page = results.experiment.directory / "results.html";
   const std::string nearby = std::filesystem::proximate(page);

@@ -26,6 +26,20 @@ std::string name_goal(const std::string& goal) {
 
 }  // namespace
 
+std::string legend(const Results& results) {
+  std::string text;
+  if (std::ranges::any_of(results.cases, [](const CaseResult& row) { return row.succeeded > 1; }))
+    text = "Means, +/- their 95% confidence intervals.";
+  const auto has_front = [&](const BenchmarkResult& benchmark) {
+    return benchmark.cases.size() > 1 && std::ranges::any_of(benchmark.cases, [&](std::size_t i) {
+             return results.cases[i].on_pareto_front == true;
+           });
+  };
+  if (std::ranges::any_of(results.benchmarks, has_front))
+    text.append(text.empty() ? "" : " ").append("* marks the time-energy Pareto front.");
+  return text;
+}
+
 std::string describe_runs(const Results& results) {
   const Experiment& experiment = results.experiment;
   std::string text = counted(static_cast<std::int64_t>(experiment.planned_runs), "run");

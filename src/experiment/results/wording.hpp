@@ -9,8 +9,8 @@
 
 namespace jobmeter::experiment::results {
 
-inline constexpr const char* kLegend =
-    "Means, +/- their 95% confidence intervals. * marks the time-energy Pareto front.";
+/// Explains the signs that the tables have. Empty if they have none.
+std::string legend(const Results& results);
 
 /// How many runs there were, where, and how many failed.
 std::string describe_runs(const Results& results);

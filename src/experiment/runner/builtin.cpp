@@ -92,6 +92,7 @@ void read_builtin_result(BuiltinType type, const Summary& summary, Run& run) {
     run.result = ratio(found.flops_per_s, 1e9);
     run.time_s = found.duration_s;
     run.energy_j = found.energy_j;
+    run.mean_w = found.mean_w;
   } else if (!found.rows.empty()) {
     run.result = ratio(found.rows.back().bandwidth_bytes_per_s, 1e6);
     if (!run.result) run.result = ratio(found.rows.front().latency_s, 1e-6);

@@ -20,7 +20,10 @@ void read_figures(const std::filesystem::path& output, const Plan::Benchmark* be
   const Summary summary = summarize(open_recording({home / results::kRecordingName}));
   run.time_s = summary.run.wall_s;
   // A part of the energy would make its case seem thrifty.
-  if (!analysis::has_energy_gap(summary)) run.energy_j = summary.energy.total_j;
+  if (!analysis::has_energy_gap(summary)) {
+    run.energy_j = summary.energy.total_j;
+    run.mean_w = summary.energy.mean_w;
+  }
   run.energy_estimated = summary.energy.estimated;
   for (const Summary::Host& host : summary.machines) {
     run.cpu_count += host.machine.cpu_count.value_or(0);

@@ -38,6 +38,7 @@ void visit_fields(Run& run, const auto& field) {
   field("elapsed_s", run.elapsed_s);
   field("time_s", run.time_s);
   field("energy_j", run.energy_j);
+  field("mean_w", run.mean_w);
   field("result", run.result);
   field("energy_estimated", run.energy_estimated);
   field("full_name", run.full_name);

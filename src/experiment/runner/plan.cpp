@@ -166,9 +166,10 @@ toml::table parse_toml(std::string_view text, const std::string& file) {
 
 Plan parse_plan(std::string_view toml, const std::string& file) {
   const toml::table document = parse_toml(toml, file);
-  const PlanTable top(document, file, "a plan",
-                      {"hosts", "repeats", "warmup", "cooldown", "idle", "shuffle", "timeout",
-                       "recording", "benchmark", "setting", "monitor"});
+  const PlanSource source(toml, file);
+  Names top_keys(std::begin(kTopKeys), std::end(kTopKeys));
+  top_keys.insert(top_keys.end(), {"recording", "benchmark", "setting", "monitor"});
+  const PlanTable top(document, source, "a plan", top_keys);
   Plan plan{.directory = std::filesystem::current_path(),
             .repeats = top.count("repeats", 1),
             .warmup = top.count("warmup", 0),
@@ -183,22 +184,22 @@ Plan parse_plan(std::string_view toml, const std::string& file) {
   }
   if (const toml::node* node = top.find("recording")) {
     if (!node->is_table()) top.refuse("recording", "it is one table; write [recording] above it");
-    plan.recording = read_recording({*node->as_table(), file, "[recording]", recording_keys()});
+    plan.recording = read_recording({*node->as_table(), source, "[recording]", recording_keys()});
   }
   add_recording_variables(plan.recording);
   Names known = kRunPlaceholders, benchmarks, monitors;
   const Names setting_keys = {"name", "values", "setup", "cleanup"};
   for (const toml::table* table : top.tables("setting"))
-    plan.settings.push_back(read_setting({*table, file, "a setting", setting_keys}, known));
+    plan.settings.push_back(read_setting({*table, source, "a setting", setting_keys}, known));
   const Names benchmark_keys = {"name",      "type",   "command", "build", "parameters",
                                 "each-host", "result", "unit",    "better"};
   for (const toml::table* table : top.tables("benchmark")) {
     plan.benchmarks.push_back(
-        read_benchmark({*table, file, "a benchmark", benchmark_keys}, benchmarks, known));
+        read_benchmark({*table, source, "a benchmark", benchmark_keys}, benchmarks, known));
   }
   const Names monitor_keys = {"name", "build", "start", "stop", "save"};
   for (const toml::table* table : top.tables("monitor"))
-    plan.monitors.push_back(read_monitor({*table, file, "a monitor", monitor_keys}, monitors));
+    plan.monitors.push_back(read_monitor({*table, source, "a monitor", monitor_keys}, monitors));
   return plan;
 }
 

@@ -16,12 +16,31 @@ std::string normal_key(std::string_view key) {
   return name;
 }
 
-PlanTable::PlanTable(const toml::table& table, const std::string& file, std::string title,
+PlanSource::PlanSource(std::string_view text, std::string file) : file_(std::move(file)) {
+  for (const char byte : text.substr(text.starts_with("\ufeff") ? 3 : 0)) {
+    if ((byte & 0xc0) != 0x80) characters_ += byte;
+    if (byte == '\n') line_starts_.push_back(characters_.size());
+  }
+}
+
+std::string PlanSource::spelling(const toml::node& number) const {
+  const toml::source_position begin = number.source().begin;
+  const std::size_t first = line_starts_.at(begin.line - 1) + begin.column - 1;
+  std::string typed = characters_.substr(
+      first, characters_.find_first_not_of("0123456789_.+-eEinfa", first) - first);
+  std::erase(typed, '_');
+  return typed;
+}
+
+PlanTable::PlanTable(const toml::table& table, const PlanSource& source, std::string title,
                      const std::vector<std::string>& keys)
-    : table_(table), file_(file), title_(std::move(title)) {
+    : table_(table), source_(source), title_(std::move(title)) {
   for (const auto& [key, node] : table) {
     const std::string name = normal_key(key.str());
     if (std::ranges::count(keys, name) == 0) {
+      if (std::ranges::count(kTopKeys, name) > 0 && !source.file().empty())
+        refuse(node, key.str(),
+               title_ + " has no such key; move it to the top, above every [table]");
       refuse(node, key.str(),
              fmt::format("{} has no such key{}", title_,
                          suggest(name, keys, fmt::format("; use {}", fmt::join(keys, ", ")))));
@@ -60,7 +79,7 @@ std::int64_t PlanTable::duration_ns(const std::string& key) const {
   if (node == nullptr) return 0;
   if (node->is_array()) refuse(key, R"(it takes one duration; write it like "2s")");
   const std::string typed = values(*node, key).front();
-  if (typed == "0" || typed == "0s") return 0;
+  if (node->value<double>() == 0.0 || typed == "0" || typed == "0s") return 0;
   return checked(*node, key, [&] { return parse_duration_ns(typed); });
 }
 
@@ -90,7 +109,7 @@ std::vector<std::string> PlanTable::values(const toml::node& node, std::string_v
   const auto spell = [&](const toml::node& item) {
     if (const auto* flag = item.as_boolean()) return fmt::format("{}", flag->get());
     if (const auto* whole = item.as_integer()) return std::to_string(whole->get());
-    if (const auto* number = item.as_floating_point()) return fmt::format("{}", number->get());
+    if (item.is_floating_point()) return source_.spelling(item);
     if (!item.is_string()) refuse(item, key, "this is no text or number; put the value in quotes");
     const std::string& text = item.as_string()->get();
     if (text.find('\0') != std::string::npos) refuse(item, key, "it holds a NUL; leave that out");
@@ -104,9 +123,9 @@ std::vector<std::string> PlanTable::values(const toml::node& node, std::string_v
 
 void PlanTable::refuse(const toml::node& node, std::string_view key,
                        std::string_view problem) const {
-  throw Error(file_.empty()
-                  ? fmt::format("{}: {}", key, problem)
-                  : fmt::format("{}:{}: {}: {}", file_, node.source().begin.line, key, problem));
+  throw Error(source_.file().empty() ? fmt::format("{}: {}", key, problem)
+                                     : fmt::format("{}:{}: {}: {}", source_.file(),
+                                                   node.source().begin.line, key, problem));
 }
 
 void PlanTable::refuse(const std::string& key, std::string_view problem) const {

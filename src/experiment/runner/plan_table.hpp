@@ -11,10 +11,27 @@
 
 namespace jobmeter::experiment::runner {
 
+/// What the parser does not keep of a plan.
+class PlanSource {
+ public:
+  PlanSource(std::string_view text, std::string file);
+
+  /// Empty if it is in no file.
+  const std::string& file() const { return file_; }
+
+  /// As it was typed, since 3.10 may be a version and not 3.1.
+  std::string spelling(const toml::node& number) const;
+
+ private:
+  std::string file_;
+  std::string characters_;  ///< the first byte of each, as the parser's columns count them
+  std::vector<std::size_t> line_starts_ = {0};
+};
+
 class PlanTable {
  public:
-  /// Keys may be typed in any letter case, and with _ for -. The file's name outlives it.
-  PlanTable(const toml::table& table, const std::string& file, std::string title,
+  /// Keys may be typed in any letter case, and with _ for -. The source outlives it.
+  PlanTable(const toml::table& table, const PlanSource& source, std::string title,
             const std::vector<std::string>& keys);
 
   /// Null if it is not given.
@@ -52,10 +69,14 @@ class PlanTable {
 
  private:
   const toml::table& table_;
-  const std::string& file_;
+  const PlanSource& source_;
   std::string title_;
   std::map<std::string, const toml::node*> nodes_;
 };
+
+/// Those that stand above every table.
+inline constexpr std::string_view kTopKeys[] = {"hosts", "repeats", "warmup", "cooldown",
+                                                "idle",  "shuffle", "timeout"};
 
 std::string normal_key(std::string_view key);
 

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <random>
 
 #include "analysis/units.hpp"
@@ -112,8 +114,11 @@ results::Results run_plan(const Plan& plan, const Request& request) {
   const fs::path& output = request.place.output;
   Schedule schedule = make_schedule(plan, 0);  // a plan that is refused leaves no directory
   if (const fs::path folder = fs::absolute(request.expetator.value_or("x")).parent_path();
-      request.expetator && folder != output && access(folder.c_str(), W_OK) != 0)
-    throw Error(fmt::format("cannot write in {}; choose another place for it", folder.string()));
+      request.expetator && folder != output && access(folder.c_str(), W_OK) != 0) {
+    const int cause = errno;
+    throw Error(fmt::format("cannot write in {}: {}; choose another place for it", folder.string(),
+                            std::strerror(cause)));
+  }
   Progress progress(request.console, schedule);
   const Warn warn = [&](const std::string& text) { progress.warn(text); };
   Journal journal(output);
