@@ -59,7 +59,7 @@ constexpr std::size_t kMostStopped = 256;
 
 /// Reading a process takes about 40 us. A job with more is read proportionally less often, and all
 /// at once, since a parent's counters take in those of a child that it reaps.
-constexpr std::size_t kProcessesPerTick = 32;
+constexpr std::size_t kProcessesPerTick = 24;
 
 enum Index : std::size_t {
   processes = ProcessTree::kCounters,

@@ -149,7 +149,7 @@ def test_a_job_of_many_processes_is_read_less_often_and_counted_whole():
     os.killpg(job.pid, signal.SIGKILL)
     times = [time for time, count in readings("process.processes") if count == 151]
     ticks = [time for time, _ in readings("cpu.context_switches") if times[0] < time < times[5]]
-    assert len(ticks) == 25  # 152 processes, at 32 a tick
+    assert len(ticks) == 35  # 152 processes, at 24 a tick
     assert metric(report(), "process.processes")["max"] == 151
 
 
