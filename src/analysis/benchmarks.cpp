@@ -100,13 +100,15 @@ void add_benchmark_energy(std::span<const PowerWindow> windows, bool imported, B
   const double length_s = to_seconds(whole.length_ns());
   const char* lengthen = imported ? "" : "Make it last longer, or read more often with --interval.";
   if (!whole.uncovered_host.empty()) {
-    return gaps.add("uncovered",
-                    fmt::format("The energy of {} is not known: the power readings of {} do not "
-                                "cover its time.",
-                                subject, whole.uncovered_host),
-                    imported ? "Dates with no zone are read as local time, so set TZ to that of "
-                               "the machine that wrote them."
-                             : "");
+    return gaps.add(
+        "uncovered",
+        fmt::format("The energy of {} is not known: the power readings{} do not "
+                    "cover its time.",
+                    subject,
+                    whole.uncovered_host == "unknown" ? "" : " of " + whole.uncovered_host),
+        imported ? "Dates with no zone are read as local time, so set TZ to that of "
+                   "the machine that wrote them."
+                 : "");
   }
   if (!is_resolved(whole)) {
     return gaps.add("brief",

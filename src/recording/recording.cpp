@@ -29,8 +29,11 @@ std::vector<fs::path> shards_at(const fs::path& path) {
   if (shards.empty()) {
     throw Error(fmt::format(
         "{} is not a recording, which is a directory of {} files; give the directory that "
-        "`jobmeter run` wrote",
-        path.string(), kShardExtension));
+        "`jobmeter run` wrote{}",
+        path.string(), kShardExtension,
+        fs::is_regular_file(path)         ? ", or make one with `jobmeter import`"
+        : fs::is_directory(path / "runs") ? ", which an experiment has for each run under runs/"
+                                          : ""));
   }
   return shards;
 }

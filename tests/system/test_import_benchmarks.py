@@ -148,7 +148,8 @@ def test_logs_as_launchers_terminals_and_windows_leave_them(label):
 
 
 @pytest.mark.parametrize(
-    "rest", [f"{HPL_HEADER}WR11C2R4  39149  192  2  2  100.00  4.00", "4    2.00  3.00\n"]
+    "rest",
+    [f"{HPL_HEADER}WR11C2R4  39149  192  2  2  100.00  4.00", "4    2.00  3.00\n", "4    12"],
 )
 def test_a_damaged_row_is_named_and_left_out(rest):
     (only,) = imported(OSU + rest, warning="left out")["benchmarks"]

@@ -64,7 +64,11 @@ void read_benchmark_log(Input& input, Dataset& dataset) {
   BenchmarkLog log;
   std::string line;
   for (std::int64_t number = 1; input.read_line(line); ++number) {
-    if (const std::string problem = log.read(line); !problem.empty())
+    const std::string problem =
+        input.ended_in_line() && log.may_be_cut_short(line)
+            ? fmt::format("the last row {} is cut short, and is left out", cited(trim(line)))
+            : log.read(line);
+    if (!problem.empty())
       dataset.warnings.push_back(fmt::format("{}:{}: {}", input.name(), number, problem));
     if (log.results.size() + dataset.benchmarks.size() > kMostResults)
       input.fail("there are more than 100,000 results; import fewer at a time");

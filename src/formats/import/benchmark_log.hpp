@@ -43,6 +43,9 @@ class OsuLog {
 
   static bool is_title(std::string_view line);
 
+  /// Whether it is a row that ends in a figure with no decimals. OSU always prints some.
+  bool may_be_cut_short(std::string_view line) const;
+
  private:
   std::string read_row(std::string_view line, SeenAt seen_ns,
                        std::vector<BenchmarkResult>& results);
@@ -58,6 +61,9 @@ class BenchmarkLog {
  public:
   /// Returns what is wrong with the line, or "".
   std::string read(std::string_view line, SeenAt seen_ns = {});
+
+  /// For a line with no ending. HPL's rows show by themselves whether they are whole.
+  bool may_be_cut_short(std::string_view line) const { return osu_.may_be_cut_short(line); }
 
   std::vector<BenchmarkResult> results;
 

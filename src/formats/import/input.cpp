@@ -68,14 +68,15 @@ bool Input::read_line(std::string& text) {
     if (text.size() > kLongestLineBytes) fail("the line is longer than 1 MiB; shorten it");
     at_ = stop;
     if (at_ == end_) continue;
-    if (*at_++ != '\r') break;
+    if (*at_++ != '\r') return true;
     if (!at_end() && *at_ == '\n') {
       ++at_;
     } else {
       ++line_;
     }
-    break;
+    return true;
   }
+  ended_in_line_ = true;
   return true;
 }
 

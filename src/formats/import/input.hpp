@@ -30,6 +30,9 @@ class Input {
   /// Without its ending. False at the end.
   bool read_line(std::string& text);
 
+  /// Whether the file ended inside the line that was read last.
+  bool ended_in_line() const { return ended_in_line_; }
+
   /// The line that the next byte is on.
   std::int64_t line();
 
@@ -51,6 +54,7 @@ class Input {
   const char* counted_ = nullptr;
   std::int64_t line_ = 1;  ///< at counted_
   int refills_without_progress_ = 0;
+  bool ended_in_line_ = false;
 };
 
 /// A value as a message shows it: in quotes, and not too long.

@@ -45,6 +45,12 @@ bool OsuLog::is_title(std::string_view line) {
   return line.starts_with("# OSU ") && line.find(" Test") != std::string_view::npos;
 }
 
+bool OsuLog::may_be_cut_short(std::string_view line) const {
+  const std::string_view last = line.substr(line.find_last_of(" \t") + 1);
+  return !columns_.empty() && has_unit(columns_.back()) && parse_number(last) &&
+         figure_in(take_word(line));
+}
+
 std::string OsuLog::read(std::string_view line, SeenAt seen_ns,
                          std::vector<BenchmarkResult>& results) {
   constexpr std::string_view kDatatype = "# Datatype:";
