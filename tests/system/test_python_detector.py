@@ -87,6 +87,7 @@ def test_each_report_judges_its_own_window_and_the_recording_all():
     assert [phase["unfinished"] for phase in report(path)["phases"]] == [0] * 4
     whole = open_recording(path).stragglers(2, warmup_steps=2)
     assert whole.to_dict() == stragglers(path, "--threshold=2", "--warmup-steps=2")
+    assert (whole.first_step, whole.last_step) == (2, 39)
     assert sorted(whole.identify_stragglers()) == [1, 2]
     assert whole.identify_stragglers(50) == []
     printed = jobmeter("stragglers", path, "--threshold=2", "--warmup-steps=2").stdout

@@ -40,6 +40,7 @@ def test_the_command_leads_with_the_verdict_and_ends_with_the_next_one():
     assert places[0] == 0
     assert places == sorted(places)
     assert stragglers("rec", "--threshold", "1.6")["stragglers"] == []
+    assert "to within 1.6 times" in stragglers("rec", "--threshold", "1.6")["message"]
     assert stragglers("rec", "--warmup-steps", "15")["step_count"] == 30
 
 
@@ -58,6 +59,26 @@ def test_reports_lead_with_the_culprit_and_have_the_communication():
     assert rows([*markdown.iter("table")][-1]) == table
     for words in (text, text_of(markdown)):
         assert words.index(found["message"]) < words.index(CULPRIT) < words.index("Time lost")
+
+
+@pytest.mark.parametrize(("phase", "verdict"), [(0, "global_slowdown"), (1, "slow_network")])
+def test_a_slowdown_of_all_ranks_gives_its_own_cost(phase, verdict):
+    lines, now_s = ["rank,step,phase,kind,start_s,duration_s"], 0
+    for step in range(100):
+        times_s = [0.1, 0.02]
+        times_s[phase] += 0.04 if step >= 50 else 0
+        for rank in range(4):
+            own_s = times_s[0] - rank * 1e-4
+            lines.append(f"{rank},{step},forward,,{now_s},{own_s}")
+            wait_s = sum(times_s) - own_s
+            lines.append(f"{rank},{step},all_reduce,collective,{now_s + own_s},{wait_s}")
+        now_s += sum(times_s)
+    Path("spans.csv").write_text("\n".join(lines))
+    jobmeter("import", "spans.csv", "-o", "rec")
+    text = flowed(output("stragglers", "rec"))
+    assert stragglers()["verdict"] == verdict
+    assert "That cost about 2.00 s." in text
+    assert "Time lost" not in text
 
 
 def test_even_ranks_get_one_line_and_too_few_steps_none():

@@ -3,16 +3,34 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/stragglers/names.hpp"
 #include "os/libc/clock.hpp"
 
 namespace jobmeter::straggling {
 namespace {
 
+/// A loop that begins each step as it ends the one before, as a detector does, begins one too many.
+/// That has none of the phases of the step before it.
+bool follows_the_loop(const Team& team, const RankLog& log, std::size_t row) {
+  bool had_phases = false;
+  for (std::uint32_t phase = 1; row > 0 && phase < log.phases.size(); ++phase) {
+    const std::string& name = team.phases[phase].name;
+    const Values& own_s = log.phases[phase].own_s;
+    if (name == "step" || names_garbage_collection(name) || team.phases[phase].is_communication ||
+        std::isnan(value_at(own_s, row - 1)))
+      continue;
+    if (!std::isnan(value_at(own_s, row))) return false;
+    had_phases = true;
+  }
+  return had_phases && log.has_step_spans;
+}
+
 /// The rows that are over. With no span around each step, the last is over only when the rank is.
-std::size_t finished_rows(const RankLog& log, bool has_ended) {
+std::size_t finished_rows(const Team& team, const RankLog& log, bool has_ended) {
   if (log.rows.empty()) return 0;
   const bool last_is_over = has_ended && !log.is_cut_short && !log.rows.back().is_tentative;
-  return log.rows.size() - (last_is_over ? 0 : 1);
+  const std::size_t count = log.rows.size() - (last_is_over ? 0 : 1);
+  return count > 0 && follows_the_loop(team, log, count - 1) ? count - 1 : count;
 }
 
 const PhaseLog& log_of(const RankLog& log, std::uint32_t phase) {
@@ -56,7 +74,7 @@ void Grid::list_steps(std::int64_t warmup_steps, const std::vector<std::int64_t>
   for (const Rank& rank : ranks) {
     const std::vector<StepRow>& rows = rank.log->rows;
     const std::size_t end =
-        finished_rows(*rank.log, std::ranges::binary_search(ended, rank.number));
+        finished_rows(team, *rank.log, std::ranges::binary_search(ended, rank.number));
     auto at = all.begin();
     for (std::size_t row = 0; row < end;) {
       const StepKey key = rows[row].key.without_bits(team.shift);
@@ -84,7 +102,7 @@ void Grid::place_rows(const std::vector<std::int64_t>& ended) {
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     Rank& rank = ranks[index];
     const RankLog& log = *rank.log;
-    rank.steps.assign(finished_rows(log, std::ranges::binary_search(ended, rank.number)), -1);
+    rank.steps.assign(finished_rows(team, log, std::ranges::binary_search(ended, rank.number)), -1);
     rank.length_s.assign(steps.size(), 0);
     counts.assign(steps.size(), 0);
     for (std::size_t row = 0, step = 0; row < rank.steps.size(); ++row) {

@@ -123,6 +123,7 @@ Remark verdict_without_findings(const Field& field, const Stragglers& result) {
                   kFewestSteps, field.options.warmup_steps,
                   grid.steps.size() == 1 ? "is 1" : fmt::format("are {}", grid.steps.size())),
         is_short_of_ranks ? "Copy every host's shards into the recording."
+        : grid.is_marked  ? "Run for longer, or leave out fewer steps as warm-up."
                           : "Mark the steps, run an MPI program with `--mpi`, or run for longer."};
   }
   if (!result.unknown_ranks.empty()) {
@@ -131,9 +132,13 @@ Remark verdict_without_findings(const Field& field, const Stragglers& result) {
                         grid.ranks.size(), name_ranks(result.unknown_ranks)),
             "Copy every host's shards into the recording."};
   }
+  const double threshold = field.options.threshold;
   return {"healthy",
-          fmt::format("No rank holds the job back: {} ranks keep pace over {}.", grid.ranks.size(),
-                      counted(result.step_count, "step")),
+          fmt::format("No rank holds the job back: {} ranks keep pace over {}{}.",
+                      grid.ranks.size(), counted(result.step_count, "step"),
+                      threshold > StragglerOptions().threshold
+                          ? fmt::format(", to within {:g} times each other's time", threshold)
+                          : ""),
           ""};
 }
 

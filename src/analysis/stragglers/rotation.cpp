@@ -154,7 +154,8 @@ std::optional<Remark> find_rotation(const Field& field, const Totals& totals,
   return Remark{
       "rotating",
       fmt::format(
-          "A different rank is late from step to step, most of all {}; that takes {} of the time.",
+          "A different rank is late from step to step, most of all {}; the others wait for it "
+          "about {} of the time.",
           name_place(grid.team, phase), format_percent(worst_s / job_s)),
       names_garbage_collection(grid.team.phases[phase].name)
           ? "Turn automatic garbage collection off, and collect on all ranks in the same step."

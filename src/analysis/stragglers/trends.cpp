@@ -66,9 +66,10 @@ std::optional<Remark> find_slow_network(const Field& field) {
   if (!worst) return std::nullopt;
   return Remark{
       "slow_network",
-      fmt::format("The network slowed down {}: {} takes {} a step to move as much as it did in {}.",
+      fmt::format("The network slowed down {}: {} takes {} a step to move as much as it did in {}. "
+                  "That cost about {}.",
                   name_steps(grid, worst->range), name, format_duration(worst->during_s),
-                  format_duration(worst->before_s)),
+                  format_duration(worst->before_s), format_duration(loss_of(*worst))),
       "Check the links with `jobmeter netcheck`, and what else uses the network."};
 }
 
@@ -106,9 +107,10 @@ std::optional<Remark> find_global_slowdown(const Field& field) {
   }
   return Remark{
       "global_slowdown",
-      fmt::format("All ranks slowed down {}: their own work in a step went from {} to {}{}.",
+      fmt::format("All ranks slowed down {}: their own work in a step went from {} to {}{}. "
+                  "That cost about {}.",
                   name_steps(grid, rise->range), format_duration(rise->before_s),
-                  format_duration(rise->during_s), where),
+                  format_duration(rise->during_s), where, format_duration(loss_of(*rise))),
       "Look for what they share: storage, cooling, a power cap, or a change in the input."};
 }
 

@@ -103,7 +103,12 @@ std::vector<Remark> rank_remarks(const Summary& summary) {
 
 KeyFigures cost_figures(const Stragglers& stragglers) {
   KeyFigures figures;
-  if (!stragglers.has_problem() || stragglers.wasted_s.value_or(0) <= 0) return figures;
+  // Beside any other finding, the loss to uneven ranks would pass for that finding's cost.
+  const bool is_uneven = std::ranges::any_of(stragglers.findings, [](const Remark& finding) {
+    return finding.kind == "slow_rank" || finding.kind == "stage_imbalance" ||
+           finding.kind == "rotating";
+  });
+  if (!is_uneven || stragglers.wasted_s.value_or(0) <= 0) return figures;
   figures.list.push_back(
       {"Time lost", cell(stragglers.wasted_s, "s"),
        stragglers.job_slowdown
