@@ -79,6 +79,7 @@ SYMPTOMS = [
     ("unknown", "slept", lambda s, slow: thread(s, 0.4, 0.1 * slow)),
     ("unknown", "No sensor", lambda s, _: rate(s, "cgroup.throttled_s", 0.4, pid="7")),
     ("unknown", "No sensor", lambda s, slow: thread(s, *[0.2 + 0.2 * slow] * 2)),
+    ("unknown", "peers queued too, 80", lambda s, _: thread(s, 0.05, 0.8)),
 ]
 
 

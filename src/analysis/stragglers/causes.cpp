@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kMostWitnesses = 7;
 constexpr float kCoveredShare = 0.5F;
+constexpr float kLongQueue = 0.25F;
 
 /// One rank over the steps in question. Times are shares of theirs, and kNone is not measured.
 struct Symptoms {
@@ -98,18 +99,22 @@ std::string beside(float own, float peers) {
                      format_percent(std::min(peers, 1.0F)));
 }
 
-Cause unknown_cause(const Symptoms& own) {
+Cause unknown_cause(const Symptoms& own, const Symptoms& peers) {
   const char* action =
       "Swap its host or device to see whether the slowdown follows, or mark phases inside the slow "
       "one.";
   if (std::isnan(own.on_cpu + own.queued))
     return {"unknown", "No sensor readings explain it.", action};
-  return {"unknown",
-          fmt::format("No sensor explains it: its thread ran {} of the time, queued for a CPU {}, "
-                      "and slept or was blocked {}.",
-                      format_percent(std::min(own.on_cpu, 1.0F)), format_percent(own.queued),
-                      format_percent(std::max(1 - own.on_cpu - own.queued, 0.0F))),
-          action};
+  std::string evidence = fmt::format(
+      "No sensor explains it: its thread ran {} of the time, queued for a CPU {}, and slept or was "
+      "blocked {}.",
+      format_percent(std::min(own.on_cpu, 1.0F)), format_percent(own.queued),
+      format_percent(std::max(1 - own.on_cpu - own.queued, 0.0F)));
+  if (own.queued >= kLongQueue && peers.queued >= kLongQueue) {
+    evidence += fmt::format(" Its peers queued too, {} of the time.",
+                            format_percent(std::min(peers.queued, 1.0F)));
+  }
+  return {"unknown", evidence, action};
 }
 
 }  // namespace
@@ -193,7 +198,7 @@ Cause find_cause(const Field& field, const SlowRank& slow, const std::vector<Slo
                         format_si(own.cpu_hz, "Hz"), format_si(peers.cpu_hz, "Hz")),
             "Check that host's governor, cooling and power limit."};
   }
-  return unknown_cause(own);
+  return unknown_cause(own, peers);
 }
 
 }  // namespace jobmeter::straggling
