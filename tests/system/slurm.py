@@ -45,7 +45,8 @@ def slurm(hosts):
     (here / "slurm.conf").write_text(CONFIG.format(here=here, private=hosts.private, nodes=nodes))
     (here / "munge.key").touch(0o600)
     (here / "munge.key").write_bytes(os.urandom(128))
-    env = {"SLURM_CONF": here / "slurm.conf"}
+    # With Slurm's default mix of fences, Open MPI 4.1 now and then crashes in MPI_Init.
+    env = {"SLURM_CONF": here / "slurm.conf", "SLURM_PMIX_FENCE": "ring"}
     daemons = []
 
     def start(host, *argv):

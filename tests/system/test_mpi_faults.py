@@ -86,16 +86,20 @@ def test_a_slowdown_that_starts_mid_run():
 
 
 def test_a_hog_on_one_ranks_cpu():
-    """That rank is nice, so that the hog takes most of their CPU."""
+    """That rank is nice, so that the hog takes most of their CPU.
+
+    Its peers come first and do not yield, or on a busy machine they would queue as long as it does.
+    """
     cpus = sorted(os.sched_getaffinity(0))
     require(len(cpus) > 1, "two CPUs")
     shared, free = ["taskset", "-c", cpus[0]], ["taskset", "-c", ",".join(map(str, cpus[1:]))]
     Job(*shared, "sh", "-c", "while :; do :; done")
     rank = [*RUN, job(marked=True)]
-    ranks = [*free, *rank, ":", "-n", 1, *shared, "nice", "-n12", *rank]
-    offline(*mpirun("openmpi", 2), *ranks, env={"STEPS": 20, "WORK_MS": 5, "SPIN_MS": 6})
+    ranks = [*free, "nice", "-n-5", *rank, ":", "-n", 1, *shared, "nice", "-n15", *rank]
+    env = {"STEPS": 20, "WORK_MS": 5, "SPIN_MS": 6, "OMPI_MCA_mpi_yield_when_idle": 0}
+    offline(*mpirun("openmpi", 2), *ranks, env=env)
     culprit = culprit_of(stragglers(), "slow_rank")
-    assert (culprit["rank"], culprit["cause"]) == (2, "contention")
+    assert (culprit["rank"], culprit["cause"]) == (2, "contention"), culprit["evidence"]
 
 
 @pytest.mark.parametrize("is_inside", [True, False], ids=["inside", "around"])
