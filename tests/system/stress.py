@@ -65,3 +65,10 @@ def elected_recorder():
             except psutil.NoSuchProcess:
                 return None
     return None
+
+
+def all_have_ended():
+    """No process of this test is left. A recorder holds no lock as it starts, nor as it closes."""
+    ours = os.environ["JOBMETER_RUNTIME_DIR"]
+    environments = (process.info["environ"] or {} for process in psutil.process_iter(["environ"]))
+    return all(variables.get("JOBMETER_RUNTIME_DIR") != ours for variables in environments)

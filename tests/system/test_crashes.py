@@ -29,7 +29,7 @@ from rig import (
     wait_until,
 )
 from shards import frames, recorder_of
-from stress import elected_recorder, limit, open_in_every_format, size
+from stress import all_have_ended, elected_recorder, limit, open_in_every_format, size
 
 
 @pytest.mark.parametrize("death", ["raise 9", "raise 11", "_exit 3"])
@@ -288,7 +288,7 @@ def test_a_disk_that_fills_at_any_byte_and_holds_the_socket_too(small_disk, seed
         elected_recorder().kill()
     said = job.proceed().expect("done").finish()
     assert (job.returncode, "recording is incomplete" in flowed(said)) == (3, True)
-    wait_until(lambda: not elected_recorder())
+    wait_until(all_have_ended)
     summary = open_in_every_format("disk/rec")
     assert "incomplete" in gaps(summary)
     assert counts(summary).get("a", 0) < 1_000_000

@@ -28,7 +28,7 @@ from rig import (
     wait_until,
 )
 from shards import recorder_of
-from stress import elected_recorder, limit, note, open_in_every_format, size
+from stress import all_have_ended, elected_recorder, limit, note, open_in_every_format, size
 
 pytestmark = pytest.mark.stress
 
@@ -80,7 +80,7 @@ def kill_at_random(chance, victims):
         time.sleep(0.35 * chance.random() ** 2 / len(victims))
         kill_when_there(finders[victim], job)
     output, _ = job.communicate(timeout=60)
-    wait_until(lambda: not elected_recorder())
+    wait_until(all_have_ended)
 
     ticks = output.count("tick\n")
     assert job.returncode == 3 or (job.returncode == -9 and {"job", "wrapper"} & set(victims))
