@@ -55,12 +55,14 @@ def test_a_throttled_a_down_and_a_flapping_node_are_each_named(hosts):
     hosts.throttle("node02", 20)
     hosts.set_link("node03", up=False)
     # node04 comes up after its first failed login, and goes again as the third check begins.
+    # It goes between logins, since sshd would keep one that is cut off for minutes.
     link = f"{shlex.join(hosts.on('node04'))} ip link set eth0"
     execute("sh", "-c", f"{link} down", check=True)
     Path("ssh").write_text(
-        f"""case "$*" in *node03*)
-              echo >> checks; [ $(wc -l < checks) = 3 ] && {link} down && ip neigh flush dev eth0;;
-            *node04*) [ -e came ] || {{ {hosts.ssh} "$@"; touch came; {link} up; exit 255; }};;
+        f"""case "$*" in *node03*) echo >> checks
+              [ $(wc -l < checks) = 3 ] && flock logins {link} down && ip neigh flush dev eth0;;
+            *node04*) [ -e came ] || {{ {hosts.ssh} "$@"; touch came; {link} up; exit 255; }}
+              exec flock --shared logins {hosts.ssh} "$@";;
             esac; exec {hosts.ssh} "$@" """
     )
     network, text = check(hosts, "--ssh", "sh ssh", "--count", 3, "--interval", "1ms")
