@@ -43,7 +43,11 @@ def open_in_every_format(recording="rec"):
             assert os.path.getsize(output) > 0
         shutil.rmtree("out")
     result = jobmeter("watch", "--once", recording)
-    assert (result.returncode, result.stderr) == (0, "")
+    if "holds no data yet" in result.stderr:
+        # Its recorder was killed before it wrote anything, and looks like one that is starting.
+        assert (result.returncode, summary["run"]["hosts"], summary["phases"]) == (1, [], [])
+    else:
+        assert (result.returncode, result.stderr) == (0, ""), result.stderr
     return summary
 
 
